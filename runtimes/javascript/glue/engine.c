@@ -1,0 +1,179 @@
+// QuickJS itself, and the only code that touches its internals.
+
+#include "quickjs.c" // NOLINT(bugprone-suspicious-include): its internals are static.
+
+#include "engine.h"
+
+// A global binding that the running cell has declared anew.
+typedef struct Replaced {
+    struct Replaced *next;
+    JSObject *holder;
+    JSAtom name;
+    JSValue value;
+    int flags;
+} Replaced;
+
+static Replaced *replaced_bindings;
+
+static int remove_binding(JSContext *ctx, JSObject *holder, JSAtom name) {
+    JSProperty *slot = NULL;
+    JSShapeProperty *shape = find_own_property(&slot, holder, name);
+    Replaced *old = js_malloc(ctx, sizeof *old);
+    if (!old) {
+        return -1;
+    }
+    *old = (Replaced){replaced_bindings, holder, JS_DupAtom(ctx, name), js_dup(slot->u.value),
+                      shape->flags};
+    replaced_bindings = old;
+    if (js_update_property_flags(ctx, holder, &shape, shape->flags | JS_PROP_CONFIGURABLE)) {
+        return -1;
+    }
+    return delete_property(ctx, holder, name) < 0 ? -1 : 0;
+}
+
+static int release_name(JSContext *ctx, JSAtom name, bool is_lexical) {
+    JSObject *lexicals = JS_VALUE_GET_OBJ(ctx->global_var_obj);
+    if (find_own_property1(lexicals, name) && remove_binding(ctx, lexicals, name)) {
+        return -1;
+    }
+    // Only `var` and `function` make a property that is writable but not configurable.
+    JSObject *global = JS_VALUE_GET_OBJ(ctx->global_obj);
+    const JSShapeProperty *shape = find_own_property1(global, name);
+    const int kind = JS_PROP_TMASK | JS_PROP_WRITABLE | JS_PROP_CONFIGURABLE;
+    if (is_lexical && shape && (shape->flags & kind) == JS_PROP_WRITABLE) {
+        return remove_binding(ctx, global, name);
+    }
+    return 0;
+}
+
+int engine_release_declared_names(JSContext *ctx, JSValueConst script) {
+    const JSFunctionBytecode *function = JS_VALUE_GET_PTR(script);
+    const uint8_t *end = function->byte_code_buf + function->byte_code_len;
+    for (const uint8_t *op = function->byte_code_buf; op < end; op += short_opcode_info(*op).size) {
+        if (*op == OP_check_define_var &&
+            release_name(ctx, get_u32(op + 1), (op[5] & DEFINE_GLOBAL_LEX_VAR) != 0)) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static void remove_uninitialised_bindings(JSContext *ctx, JSObject *lexicals) {
+    int index = 0;
+    while (index < lexicals->shape->prop_count) {
+        const JSAtom name = get_shape_prop(lexicals->shape)[index].atom;
+        const int count = lexicals->shape->prop_count;
+        if (name != JS_ATOM_NULL && JS_IsUninitialized(lexicals->prop[index].u.value)) {
+            delete_property(ctx, lexicals, name);
+        }
+        // A deletion may compact the table, which moves the entries.
+        index = lexicals->shape->prop_count == count ? index + 1 : 0;
+    }
+}
+
+void engine_settle_declarations(JSContext *ctx) {
+    JSObject *lexicals = JS_VALUE_GET_OBJ(ctx->global_var_obj);
+    const JSObject *global = JS_VALUE_GET_OBJ(ctx->global_obj);
+    remove_uninitialised_bindings(ctx, lexicals);
+    while (replaced_bindings) {
+        Replaced *old = replaced_bindings;
+        replaced_bindings = old->next;
+        const JSShapeProperty *as_variable = find_own_property1((JSObject *)global, old->name);
+        const bool is_declared = find_own_property1(lexicals, old->name) ||
+                                 (as_variable && !(as_variable->flags & JS_PROP_CONFIGURABLE));
+        if (!is_declared && !find_own_property1(old->holder, old->name)) {
+            JSProperty *slot = add_property(ctx, old->holder, old->name, old->flags);
+            if (slot) {
+                slot->u.value = js_dup(old->value);
+            }
+        }
+        JS_FreeValue(ctx, old->value);
+        JS_FreeAtom(ctx, old->name);
+        js_free(ctx, old);
+    }
+}
+
+void engine_poll_soon(JSContext *ctx) {
+    ctx->interrupt_counter = 0;
+}
+
+JSValue engine_throw_uncatchable(JSContext *ctx) {
+    JS_ThrowInterrupted(ctx);
+    return JS_EXCEPTION;
+}
+
+void engine_drop_jobs(JSRuntime *runtime) {
+    while (!list_empty(&runtime->job_list)) {
+        JSJobEntry *job = list_entry(runtime->job_list.next, JSJobEntry, link);
+        list_del(&job->link);
+        for (int i = 0; i < job->argc; i++) {
+            JS_FreeValueRT(runtime, job->argv[i]);
+        }
+        js_free_rt(runtime, job);
+    }
+}
+
+void engine_seed_random(JSContext *ctx, uint64_t seed) {
+    ctx->random_state = seed ? seed : 1; // Zero is the generator's fixed point.
+}
+
+bool engine_promise_is_handled(JSValueConst promise) {
+    const JSPromiseData *data = JS_GetOpaque(promise, JS_CLASS_PROMISE);
+    return data && data->is_handled;
+}
+
+JSValue engine_class_name(JSContext *ctx, JSValueConst object) {
+    const JSClassID id = JS_GetClassID(object);
+    if (id == JS_CLASS_PROXY) {
+        return JS_NewString(ctx, "Proxy");
+    }
+    if (id == JS_CLASS_MODULE_NS) {
+        return JS_NewString(ctx, "Module");
+    }
+    return JS_AtomToString(ctx, ctx->rt->class_array[id].class_name);
+}
+
+JSValue engine_peek_iterator(JSContext *ctx, JSValueConst iterator) {
+    const bool is_set = JS_GetClassID(iterator) == JS_CLASS_SET_ITERATOR;
+    const JSMapIteratorData *data =
+        JS_GetOpaque2(ctx, iterator, is_set ? JS_CLASS_SET_ITERATOR : JS_CLASS_MAP_ITERATOR);
+    if (!data) {
+        return JS_EXCEPTION;
+    }
+    const bool yields_pairs = data->kind == JS_ITERATOR_KIND_KEY_AND_VALUE;
+    JSValue items = JS_NewArray(ctx);
+    JSMapState *map = JS_GetOpaque(data->obj, is_set ? JS_CLASS_SET : JS_CLASS_MAP);
+    if (map) {
+        uint32_t count = 0;
+        struct list_head *link = data->cur_record ? data->cur_record->link.next : map->records.next;
+        for (; link != &map->records; link = link->next) {
+            const JSMapRecord *record = list_entry(link, JSMapRecord, link);
+            if (record->empty) {
+                continue;
+            }
+            JSValueConst pair[] = {record->key, is_set ? record->key : record->value};
+            JS_SetPropertyUint32(ctx, items, count++,
+                                 yields_pairs ? js_create_array(ctx, 2, pair)
+                                              : js_dup(pair[data->kind != JS_ITERATOR_KIND_KEY]));
+        }
+    }
+    return JS_NewArrayFrom(ctx, 2, (JSValue[]){js_bool(yields_pairs), items});
+}
+
+JSValue engine_named_keys(JSContext *ctx, JSValueConst object) {
+    JSValue keys = JS_NewArray(ctx);
+    if (!JS_IsObject(object)) {
+        return keys;
+    }
+    JSShape *shape = JS_VALUE_GET_OBJ(object)->shape;
+    uint32_t count = 0;
+    for (int i = 0; i < shape->prop_count; i++) {
+        const JSAtom name = get_shape_prop(shape)[i].atom;
+        uint32_t index = 0;
+        if (name != JS_ATOM_NULL && JS_AtomGetKind(ctx, name) != JS_ATOM_KIND_PRIVATE &&
+            !JS_AtomIsArrayIndex(ctx, &index, name)) {
+            JS_SetPropertyUint32(ctx, keys, count++, JS_AtomToValue(ctx, name));
+        }
+    }
+    return keys;
+}

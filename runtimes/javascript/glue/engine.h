@@ -1,0 +1,30 @@
+// What the glue needs from QuickJS beyond its public interface.
+#ifndef BELLJAR_ENGINE_H
+#define BELLJAR_ENGINE_H
+
+#include "quickjs.h"
+
+// Frees the global names that a compiled script declares, so that it may declare them again.
+int engine_release_declared_names(JSContext *ctx, JSValueConst script);
+
+// Undoes each declaration whose initialiser never finished, and forgets replaced bindings.
+void engine_settle_declarations(JSContext *ctx);
+
+// Makes the engine consult the interrupt handler at its very next call or jump.
+void engine_poll_soon(JSContext *ctx);
+
+JSValue engine_throw_uncatchable(JSContext *ctx);
+void engine_drop_jobs(JSRuntime *runtime);
+void engine_seed_random(JSContext *ctx, uint64_t seed);
+bool engine_promise_is_handled(JSValueConst promise);
+
+// The built-in class of an object, such as "Map", whatever its prototype claims.
+JSValue engine_class_name(JSContext *ctx, JSValueConst object);
+
+// What a Map or Set iterator has yet to yield, as `[yieldsPairs, items]`, without advancing it.
+JSValue engine_peek_iterator(JSContext *ctx, JSValueConst iterator);
+
+// An object's own keys other than array indexes, in time independent of a dense array's length.
+JSValue engine_named_keys(JSContext *ctx, JSValueConst object);
+
+#endif

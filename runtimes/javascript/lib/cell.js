@@ -1,0 +1,75 @@
+// Runs one cell, and reports how it ended.
+
+import { sendValue } from './display.js';
+import { describeInterrupt, describeThrown, failure } from './failure.js';
+import { setMainFile } from './globals.js';
+import { ask } from './host.js';
+import { EventLoop } from './loop.js';
+import { native } from './native.js';
+import { path } from './node/path.js';
+import { now, resetTimeOrigin } from './node/performance.js';
+import { beginCell, emitExit, exitState, loadEnvironment, process } from './node/process.js';
+import { dropTasks } from './schedule.js';
+import { compileCell, compileFile } from './source.js';
+
+/** @import { Cell, Failure } from './host.js' */
+
+let cellNumber = 0;
+let isLastCell = false;
+
+export function run() {
+  cellNumber++;
+  /** @type {Cell} */
+  const { code, script, args, fresh, last, timeout } = ask('next_cell').cell;
+  isLastCell = last;
+  if (fresh) {
+    native.reseed();
+    resetTimeOrigin();
+    loadEnvironment(fresh);
+  }
+  const file = script && path.resolve(script);
+  beginCell(file ? [file, ...args] : args, last);
+  if (file) setMainFile(file);
+
+  const loop = new EventLoop({ number: cellNumber, isLast: last, deadline: now() + timeout * 1000 });
+  const steps = file ? compileFile(code, file) : compileCell(code, `<cell-${cellNumber}>`);
+  const promises = steps.map((step) => native.evaluate(step));
+  loop.run(promises[promises.length - 1], (result) => {
+    if (!file && result.value !== undefined) sendValue(result.value);
+  });
+  if (last) emitExit();
+}
+
+/**
+ * @param {boolean} threw
+ * @param {unknown} thrown
+ * @param {boolean} wasInterrupted
+ * @returns {{error: Failure | null, exit_code: number}}
+ */
+function ending(threw, thrown, wasInterrupted) {
+  if (wasInterrupted) return { error: describeInterrupt(thrown), exit_code: 1 };
+  if (threw && !exitState.wasRequested) {
+    const error = describeThrown(thrown);
+    process.exitCode = 1;
+    if (isLastCell) emitExit();
+    return { error, exit_code: 1 };
+  }
+  const code = Number(process.exitCode ?? 0) & 0xff;
+  return { error: code === 0 ? null : failure('SystemExit', String(code)), exit_code: code };
+}
+
+/**
+ * If this throws, the glue calls it again with that exception.
+ * @param {boolean} threw
+ * @param {unknown} thrown
+ * @param {boolean} wasInterrupted
+ */
+export function report(threw, thrown, wasInterrupted) {
+  const finished = ending(threw, thrown, wasInterrupted);
+  if (threw) {
+    dropTasks((task) => wasInterrupted || task.cell === cellNumber);
+    native.dropJobs();
+    native.rejections.length = 0;
+  }
+  ask({ finished });
+}

@@ -1,0 +1,54 @@
+// Messages to the host, and the two output streams.
+
+import { CURRENT_POSITION, native } from './native.js';
+
+/**
+ * @typedef {object} Cell
+ * @property {string} code
+ * @property {string | null} script
+ * @property {string[]} args
+ * @property {[string, string][] | null} fresh
+ * @property {boolean} last
+ * @property {number} timeout
+ */
+
+/** @typedef {{name: string, message: string, traceback: string}} Failure */
+
+const { parse, stringify } = JSON;
+
+export const STDOUT = 1;
+export const STDERR = 2;
+
+/**
+ * Written out by hand, so that a `toJSON` which a cell puts on a prototype has no say.
+ * @param {unknown} value
+ * @returns {string}
+ */
+function encode(value) {
+  if (typeof value === 'string') return stringify(value.toWellFormed());
+  if (typeof value !== 'object' || value === null) return stringify(value);
+  if (Array.isArray(value)) return `[${value.map(encode).join(',')}]`;
+  return `{${Object.entries(value).map(([key, field]) => `"${key}":${encode(field)}`).join(',')}}`;
+}
+
+/** @param {string | object} request */
+export function ask(request) {
+  const reply = parse(native.callHost(encode(request)));
+  if (Object.hasOwn(reply, 'refused')) {
+    throw new RangeError(`The sandbox refused a message: ${reply.refused}`);
+  }
+  return reply;
+}
+
+/**
+ * @param {number} fd
+ * @param {string | Uint8Array} data
+ */
+export function print(fd, data) {
+  let rest = typeof data === 'string' ? native.encodeUtf8(data) : data;
+  for (;;) {
+    const written = native.write(fd, rest, CURRENT_POSITION);
+    if (written <= 0 || written === rest.length) return;
+    rest = rest.subarray(written);
+  }
+}

@@ -1,0 +1,183 @@
+// The event loop, and the rules for when a cell is over.
+
+import { print, STDERR } from './host.js';
+import { native, PromiseState } from './native.js';
+import { now } from './node/performance.js';
+import { process } from './node/process.js';
+import {
+  cancel,
+  setParent,
+  startTimer,
+  waitingImmediates,
+  waitingTicks,
+  waitingTimers,
+} from './schedule.js';
+
+/** @import { Task } from './schedule.js' */
+
+/**
+ * @typedef {object} RunningCell
+ * @property {number} number
+ * @property {boolean} isLast
+ * @property {number} deadline When the host interrupts it, in the time of `performance.now()`.
+ */
+
+const INTERVAL_GRACE = 1000;
+// Leaves a timer that is due just before the deadline the time to run.
+const DEADLINE_MARGIN = 50;
+
+/** @type {(error: unknown, origin?: string) => void} */
+const uncaught = (error, origin = 'uncaughtException') => {
+  if (!process.emit('uncaughtException', error, origin)) throw error;
+};
+
+/** @param {() => void} action */
+function guarded(action) {
+  try {
+    action();
+    return true;
+  } catch (error) {
+    uncaught(error);
+    return false;
+  }
+}
+
+function runMicrotasks() {
+  do {
+    while (waitingTicks.length > 0) for (const tick of waitingTicks.splice(0)) guarded(tick);
+  } while (!guarded(native.runJobs) || waitingTicks.length > 0);
+}
+
+function raiseUnhandledRejections() {
+  while (native.rejections.length > 0) {
+    for (const promise of native.rejections.splice(0)) {
+      if (native.promiseIsHandled(promise)) continue;
+      const reason = native.promiseResult(promise);
+      if (!process.emit('unhandledRejection', reason, promise)) {
+        uncaught(reason, 'unhandledRejection');
+      }
+    }
+    runMicrotasks();
+  }
+}
+
+export class EventLoop {
+  #cell;
+  #root;
+  /** The cell's own promise, until it settles. @type {Promise<unknown> | null} */
+  #awaited = null;
+  /** @type {(result: any) => void} */
+  #onFulfilled = () => {};
+
+  /** @param {RunningCell} cell */
+  constructor(cell) {
+    this.#cell = cell;
+    this.#root = { cell: cell.number, interval: null };
+    setParent(this.#root);
+  }
+
+  /**
+   * Returns when the cell is over, or throws what ended it.
+   * @param {Promise<unknown>} promise
+   * @param {(result: any) => void} onFulfilled
+   */
+  run(promise, onFulfilled) {
+    this.#awaited = promise;
+    this.#onFulfilled = onFulfilled;
+    native.markHandled(promise);
+    // A process that throws runs nothing more. A notebook finishes the promises it has started.
+    if (this.#cell.isLast) this.#checkAwaited();
+    this.#finishTask();
+    // Node takes over a millisecond to start its loop, so a first zero timeout beats immediates.
+    if (waitingImmediates.size > 0 && waitingTimers[0]?.due <= now() + 1) native.sleep(1);
+
+    while (this.#awaited) {
+      const canSettle = this.#cell.isLast ? this.#some((task) => task.isRef) : this.#some(() => true);
+      if (!canSettle) throw new Error('The cell awaits a promise that nothing is left to settle');
+      this.#turn();
+    }
+    if (this.#cell.isLast) this.#runToExit();
+    else this.#runWhileHeld();
+  }
+
+  /** @param {(task: Task) => boolean} test */
+  #some(test) {
+    return waitingTimers.some(test) || waitingImmediates.values().some(test);
+  }
+
+  /** @type {(task: Task) => boolean} */
+  #holds = (task) => task.isRef && task.cell === this.#cell.number;
+
+  #runToExit() {
+    do {
+      while (this.#some(this.#holds)) this.#turn();
+      guarded(() => process.emit('beforeExit', process.exitCode ?? 0));
+      this.#finishTask();
+    } while (this.#some(this.#holds));
+  }
+
+  #runWhileHeld() {
+    const deadline = this.#cell.deadline - DEADLINE_MARGIN;
+    /** @param {Task} task */
+    const recurs = (task) => task.interval !== null && task.interval.place >= 0;
+    let graceEnd = Infinity;
+    while (this.#some(this.#holds)) {
+      if (this.#some((task) => this.#holds(task) && !recurs(task) && task.due <= deadline)) {
+        graceEnd = Infinity;
+      } else {
+        graceEnd = Math.min(graceEnd, now() + INTERVAL_GRACE, deadline);
+        const isDueInTime = this.#some((task) => this.#holds(task) && task.due <= graceEnd);
+        if (!isDueInTime || now() > graceEnd) {
+          const notice = this.#some((task) => this.#holds(task) && recurs(task))
+            ? 'An interval is still active; it goes on during later cells.'
+            : "A timer is due after this cell's timeout; it can run during a later cell.";
+          print(STDERR, `${notice}\n`);
+          return;
+        }
+      }
+      this.#turn();
+    }
+  }
+
+  #turn() {
+    const wait = waitingImmediates.size > 0 ? 0 : waitingTimers[0].due - now();
+    if (wait > 0) native.sleep(wait);
+    const start = now();
+    while (waitingTimers[0]?.due <= start) this.#runTask(waitingTimers[0]);
+    for (const task of [...waitingImmediates]) if (waitingImmediates.has(task)) this.#runTask(task);
+  }
+
+  /** @param {Task} task */
+  #runTask(task) {
+    if (task.period === null) cancel(task);
+    else startTimer(task, task.period);
+    setParent(task);
+    try {
+      guarded(task.run);
+    } catch (error) {
+      cancel(task); // An interval that throws would fail every later cell.
+      throw error;
+    }
+    // The task may have woken the cell's own code, whose timers are the cell's.
+    if (this.#awaited) setParent(this.#root);
+    this.#finishTask();
+    setParent(this.#root);
+  }
+
+  #finishTask() {
+    runMicrotasks();
+    this.#checkAwaited();
+    raiseUnhandledRejections();
+    this.#checkAwaited();
+  }
+
+  #checkAwaited() {
+    const promise = this.#awaited;
+    if (!promise) return;
+    const state = native.promiseState(promise);
+    if (state === PromiseState.pending) return;
+    this.#awaited = null;
+    if (state === PromiseState.fulfilled) this.#onFulfilled(native.promiseResult(promise));
+    else uncaught(native.promiseResult(promise));
+  }
+}

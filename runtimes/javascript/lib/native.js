@@ -1,0 +1,63 @@
+// The functions that glue/ provides.
+
+/**
+ * A script or module that has been compiled. It is not an object: only pass it back.
+ * @typedef {{readonly compiled: unique symbol}} Compiled
+ */
+
+/**
+ * File type, permission bits, device, inode, links, size, and three times in nanoseconds.
+ * @typedef {[number, number, number, number, number, number, bigint, bigint, bigint]} RawStat
+ */
+
+/**
+ * File calls take absolute paths, and fail by returning a negated WASI error number.
+ * @typedef {object} Native
+ * @property {Record<string, Function>} hooks What the glue calls back.
+ * @property {Promise<unknown>[]} rejections Promises that had no handler when they were rejected.
+ * @property {() => void} runJobs
+ * @property {() => void} dropJobs
+ * @property {() => never} stopCell Unwinds the cell past every `catch` and `finally`.
+ * @property {() => boolean} ranOutOfMemory
+ * @property {(source: string, name: string) => Compiled} compileScript
+ * @property {(source: string, name: string) => Compiled} compileModule
+ * @property {(module: Compiled) => Record<string, unknown>} importMeta
+ * @property {(compiled: Compiled) => Promise<unknown>} evaluate A script resolves to `{value}`.
+ * @property {(request: string) => string} callHost
+ * @property {() => bigint} monotonicNanoseconds
+ * @property {(milliseconds: number) => void} sleep
+ * @property {() => void} reseed
+ * @property {() => string[]} environment
+ * @property {() => [total: number, used: number, buffers: number]} memoryUsage
+ * @property {(bytes: Uint8Array) => boolean} isUtf8
+ * @property {(bytes: Uint8Array) => string} decodeUtf8
+ * @property {(text: string) => Uint8Array} encodeUtf8
+ * @property {(value: unknown) => string | undefined} className
+ * @property {(promise: Promise<unknown>) => number} promiseState
+ * @property {(promise: Promise<unknown>) => any} promiseResult
+ * @property {(promise: Promise<unknown>) => boolean} promiseIsHandled
+ * @property {(promise: Promise<unknown>) => void} markHandled
+ * @property {(proxy: object) => [target: object, handler: object] | null} proxyParts
+ * @property {(iterator: object) => [yieldsPairs: boolean, items: any[]]} peekIterator
+ * @property {(object: object) => (string | symbol)[]} namedKeys
+ * @property {(path: string, flags: number, read: boolean, write: boolean, append: boolean) => number} open
+ * @property {(fd: number) => number} close
+ * @property {(fd: number, bytes: Uint8Array, position: number) => number} read
+ * @property {(fd: number, bytes: Uint8Array, position: number) => number} write
+ * @property {(fd: number, size: number) => number} truncate
+ * @property {(file: string | number, followLinks: boolean) => RawStat | number} stat
+ * @property {(path: string, accessed: bigint, modified: bigint) => number} setTimes
+ * @property {(fd: number) => [name: string, type: number][] | number} listFolder
+ * @property {(path: string) => string | number} readLink
+ * @property {(change: number, path: string, newPath?: string) => number} changeTree
+ */
+
+/** @type {Native} */
+export const native = /** @type {any} */ (import.meta).native;
+
+export const PromiseState = { pending: 0, fulfilled: 1, rejected: 2 };
+
+export const TreeChange = { mkdir: 0, rmdir: 1, unlink: 2, rename: 3, link: 4, symlink: 5 };
+
+/** As the position of a read or write: wherever the descriptor stands. */
+export const CURRENT_POSITION = -1;

@@ -1,0 +1,102 @@
+// `console`.
+
+import { withMissing } from '../errors.js';
+import { format } from '../inspect/format.js';
+import { inspect } from '../inspect/inspect.js';
+import { userFrames } from '../stack.js';
+import { now } from './performance.js';
+import { process } from './process.js';
+import { formatTable } from './table.js';
+
+// Through the streams' `write`, which a cell may replace to capture its own output.
+const { stdout, stderr } = process;
+
+let indent = '';
+/** @type {Map<string, number>} */
+const counts = new Map();
+/** @type {Map<string, number>} */
+const startTimes = new Map();
+
+/** @type {(stream: {write: (text: string) => unknown}, text: string) => void} */
+const writeLine = (stream, text) => {
+  stream.write(indent ? `${indent}${text.replaceAll('\n', `\n${indent}`)}\n` : `${text}\n`);
+};
+
+/** @param {unknown[]} values */
+const log = (...values) => writeLine(stdout, format(...values));
+
+/** @param {unknown[]} values */
+const error = (...values) => writeLine(stderr, format(...values));
+
+/** @param {unknown[]} labels */
+function group(...labels) {
+  if (labels.length > 0) console.log(...labels);
+  indent += '  ';
+}
+
+/** @param {number} milliseconds */
+function formatDuration(milliseconds) {
+  if (milliseconds < 1000) return `${Number(milliseconds.toFixed(3))}ms`;
+  if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(3)}s`;
+  const seconds = ((milliseconds % 60_000) / 1000).toFixed(3).padStart(6, '0');
+  return `${Math.floor(milliseconds / 60_000)}:${seconds} (m:ss.mmm)`;
+}
+
+/** @type {(caller: string, label: string, values: unknown[]) => void} */
+const logElapsed = (caller, label, values) => {
+  const start = startTimes.get(label);
+  if (start === undefined) process.emitWarning(`No such label '${label}' for console.${caller}()`);
+  else console.log('%s: %s', label, formatDuration(now() - start), ...values);
+};
+
+/** @type {Record<string, (...values: any[]) => void>} */
+export const console = {
+  log,
+  info: log,
+  debug: log,
+  dirxml: log,
+  error,
+  warn: error,
+  group,
+  groupCollapsed: group,
+  groupEnd() {
+    indent = indent.slice(2);
+  },
+  dir(value, options) {
+    writeLine(stdout, inspect(value, { customInspect: false, ...options }));
+  },
+  table(data, columns) {
+    console.log(typeof data === 'object' && data !== null ? formatTable(data, columns) : data);
+  },
+  assert(condition, ...values) {
+    if (condition) return;
+    const [first, ...rest] = values;
+    if (values.length === 0) console.warn('Assertion failed');
+    else console.warn(`Assertion failed: ${String(first)}`, ...rest);
+  },
+  count(label = 'default') {
+    const count = (counts.get(String(label)) ?? 0) + 1;
+    counts.set(String(label), count);
+    console.log(`${label}: ${count}`);
+  },
+  countReset(label = 'default') {
+    if (!counts.delete(String(label))) process.emitWarning(`Count for '${label}' does not exist`);
+  },
+  time(label = 'default') {
+    startTimes.set(String(label), now());
+  },
+  timeLog(label = 'default', ...values) {
+    logElapsed('timeLog', String(label), values);
+  },
+  timeEnd(label = 'default') {
+    logElapsed('timeEnd', String(label), []);
+    startTimes.delete(String(label));
+  },
+  trace(...values) {
+    const heading = values.length > 0 ? `Trace: ${format(...values)}` : 'Trace';
+    console.error([heading, ...userFrames(new Error().stack).map(({ text }) => text)].join('\n'));
+  },
+  // Node does nothing either, when its output is not a terminal.
+  clear() {},
+};
+withMissing(console, 'console', 'Console');

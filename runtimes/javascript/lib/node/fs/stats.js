@@ -1,0 +1,124 @@
+// `fs.Stats` and `fs.Dirent`, and the calls that describe a file.
+
+import { refuseOptions, requireInteger } from '../../errors.js';
+import { native } from '../../native.js';
+import { absolute, check, Errno, FileType, pathText, systemError } from './calls.js';
+
+/** @import { RawStat } from '../../native.js' */
+
+const USER_ID = 1000;
+const TYPE_BITS = {
+  [FileType.block]: 0o060000,
+  [FileType.character]: 0o020000,
+  [FileType.directory]: 0o040000,
+  [FileType.file]: 0o100000,
+  [FileType.socket]: 0o140000,
+  [FileType.link]: 0o120000,
+};
+
+class Typed {
+  #type;
+
+  /** @param {number} type */
+  constructor(type) {
+    this.#type = type;
+  }
+
+  isFile() {
+    return this.#type === FileType.file;
+  }
+
+  isDirectory() {
+    return this.#type === FileType.directory;
+  }
+
+  isSymbolicLink() {
+    return this.#type === FileType.link;
+  }
+
+  isBlockDevice() {
+    return this.#type === FileType.block;
+  }
+
+  isCharacterDevice() {
+    return this.#type === FileType.character;
+  }
+
+  isSocket() {
+    return this.#type === FileType.socket;
+  }
+
+  isFIFO() {
+    return false;
+  }
+}
+
+export class Dirent extends Typed {
+  /**
+   * @param {string} name
+   * @param {number} type
+   * @param {string} folder
+   */
+  constructor(name, type, folder) {
+    super(type);
+    this.name = name;
+    this.parentPath = folder;
+    this.path = folder;
+  }
+}
+
+export class Stats extends Typed {
+  /** @param {RawStat} raw */
+  constructor([type, permissions, dev, ino, nlink, size, ...times]) {
+    super(type);
+    this.dev = dev;
+    this.mode = (TYPE_BITS[type] ?? 0) | permissions;
+    const blocks = Math.ceil(size / 4096) * 8;
+    Object.assign(this, { nlink, uid: USER_ID, gid: USER_ID, rdev: 0, blksize: 4096, ino, size, blocks });
+    const [atimeMs, mtimeMs, ctimeMs] = times.map((time) => Number(time / 1000n) / 1000);
+    Object.assign(this, { atimeMs, mtimeMs, ctimeMs, birthtimeMs: ctimeMs });
+    const [atime, mtime, ctime, birthtime] = [atimeMs, mtimeMs, ctimeMs, ctimeMs].map(
+      (time) => new Date(Math.round(time)),
+    );
+    Object.assign(this, { atime, mtime, ctime, birthtime });
+  }
+}
+
+/** @type {(syscall: string) => (path: unknown, options?: any) => Stats | undefined} */
+const statByPath = (syscall) => (path, options) => {
+  refuseOptions(`fs.${syscall}`, options, ['bigint']);
+  const text = pathText(path);
+  const raw = native.stat(absolute(text, syscall), syscall === 'stat');
+  if (options?.throwIfNoEntry === false && (raw === Errno.ENOENT || raw === Errno.ENOTDIR)) {
+    return undefined;
+  }
+  return new Stats(check(raw, syscall, text));
+};
+
+export const stat = statByPath('stat');
+export const lstat = statByPath('lstat');
+
+/** @type {(fd: number, options?: object) => Stats} */
+export const fstat = (fd, options) => {
+  refuseOptions('fs.fstat', options, ['bigint']);
+  return new Stats(check(native.stat(requireInteger(fd, 'fd'), true), 'fstat'));
+};
+
+/** @type {(path: unknown, mode?: number) => void} */
+export const access = (path, mode = 0) => {
+  const text = pathText(path);
+  const [, permissions] = check(native.stat(absolute(text, 'access'), true), 'access', text);
+  if (requireInteger(mode, 'mode', 0, 7) & ~(permissions >> 6)) {
+    throw systemError(Errno.EACCES, 'access', text);
+  }
+};
+
+/** @param {unknown} path */
+export function exists(path) {
+  try {
+    access(path);
+    return true;
+  } catch {
+    return false;
+  }
+}

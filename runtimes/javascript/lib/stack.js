@@ -1,0 +1,81 @@
+// Makes `error.stack` read as in Node: a heading, then the cell's own frames.
+
+import { native } from './native.js';
+
+const DRIVER_FOLDER = '/usr/lib/belljar/';
+const FRAME = /^ {4}at (?:(.*?) \((.*):(\d+):(\d+)\)|(.*):(\d+):(\d+))$/;
+
+const engineStack = /** @type {() => unknown} */ (
+  Object.getOwnPropertyDescriptor(Error.prototype, 'stack')?.get
+);
+const engineCapture = /** @type {any} */ (Error).captureStackTrace;
+const errorToString = Error.prototype.toString;
+
+/** @typedef {{text: string, file: string, line: number, column: number}} Frame */
+
+/**
+ * @param {unknown} stack
+ * @returns {Frame[]}
+ */
+export function userFrames(stack) {
+  if (typeof stack !== 'string') return [];
+  return stack.split('\n').flatMap((text) => {
+    const match = FRAME.exec(text);
+    if (!match) return [];
+    const [file, line, column] = match[2] ? match.slice(2, 5) : match.slice(5);
+    if (file.startsWith(DRIVER_FOLDER) || file === '<null>') return [];
+    const place = `${file}:${line}:${column}`;
+    const isNamed = match[1] && match[1] !== '<eval>' && match[1] !== '<anonymous>';
+    text = isNamed ? `    at ${match[1]} (${place})` : `    at ${place}`;
+    return [{ text, file, line: Number(line), column: Number(column) }];
+  });
+}
+
+/** @type {(error: object, value: unknown) => void} */
+const storeStack = (error, value) => {
+  Reflect.defineProperty(error, 'stack', { value, writable: true, configurable: true });
+};
+
+/** @type {(error: any, raw: unknown) => unknown} */
+const present = (error, raw) => {
+  if (/** @type {any} */ (Error).prepareStackTrace) return raw;
+  const heading =
+    error.code === 'ERR_ASSERTION'
+      ? `${error.name} [${error.code}]: ${error.message}`
+      : errorToString.call(error);
+  return [heading, ...userFrames(raw).map((frame) => frame.text)].join('\n');
+};
+
+export function installStacks() {
+  // The driver's frames count towards the limit before they are left out.
+  /** @type {any} */ (Error).stackTraceLimit = 20;
+
+  // As in V8, the heading is fixed when it is first read, so it has a subclass's name.
+  Object.defineProperty(Error.prototype, 'stack', {
+    get() {
+      if (native.className(this) !== 'Error') return undefined;
+      const stack = present(this, engineStack.call(this));
+      storeStack(this, stack);
+      return stack;
+    },
+    set(value) {
+      storeStack(this, value);
+    },
+  });
+
+  /** @type {(target: object, above?: Function) => void} */
+  const captureStackTrace = (target, above) => {
+    const holder = { stack: '' };
+    engineCapture(holder, above);
+    Object.defineProperty(target, 'stack', {
+      get() {
+        const stack = present(target, holder.stack);
+        storeStack(target, stack);
+        return stack;
+      },
+      set: (value) => storeStack(target, value),
+      configurable: true,
+    });
+  };
+  Object.defineProperty(Error, 'captureStackTrace', { value: captureStackTrace });
+}
