@@ -1,0 +1,94 @@
+//! The one shape of every error reply.
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::sandbox::Error;
+use crate::vfs::FsError;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Error)]
+pub(super) struct ApiError {
+    #[serde(skip)]
+    status: StatusCode,
+    #[schema(inline)]
+    error: Detail,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Detail {
+    /// Stable, for programs to act on.
+    code: &'static str,
+    /// The cause, and the way out.
+    message: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, error: Detail { code, message: message.into() } }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Error::Invalid(message.into()).into()
+    }
+
+    pub fn not_found(message: String) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", message)
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        let (status, code) = match &error {
+            Error::NoSandbox(_) | Error::File { cause: FsError::NotFound, .. } => {
+                (StatusCode::NOT_FOUND, "not_found")
+            }
+            Error::TooLarge(_)
+            | Error::File { cause: FsError::DiskQuota | FsError::FileQuota, .. } => {
+                (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
+            }
+            Error::Host(_)
+            | Error::File { cause: FsError::HostFull | FsError::HostFailure, .. } => {
+                (StatusCode::INTERNAL_SERVER_ERROR, "internal")
+            }
+            Error::Invalid(_) | Error::File { .. } => (StatusCode::BAD_REQUEST, "invalid_request"),
+            Error::QuotaExceeded(_) => (StatusCode::TOO_MANY_REQUESTS, "quota_exceeded"),
+            Error::RuntimeNotReady(_) | Error::Setup(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "runtime_not_ready")
+            }
+        };
+        Self::new(status, code, error.for_caller())
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let header = match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some([(RETRY_AFTER, HeaderValue::from(5))])
+            }
+            StatusCode::UNAUTHORIZED => {
+                Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
+            }
+            _ => None,
+        };
+        (self.status, header, Json(self)).into_response()
+    }
+}
+
+pub(super) async fn unknown_route(method: Method, uri: Uri) -> ApiError {
+    ApiError::not_found(format!(
+        "there is no route {method} {:.200}; /openapi.json lists them",
+        uri.path()
+    ))
+}
+
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> ApiError {
+    let message =
+        format!("{:.200} does not take {method}; /openapi.json lists what it takes", uri.path());
+    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
+}

@@ -1,0 +1,45 @@
+//! The HTTP API. It translates requests and replies, and holds no sandbox logic.
+
+mod access;
+mod error;
+mod events;
+mod extract;
+mod files;
+mod health;
+mod linger;
+mod openapi;
+mod run;
+mod sandboxes;
+mod tools;
+
+use axum::Router;
+use axum::middleware::{from_fn_with_state, map_request};
+use axum::routing::{get, post};
+
+pub use self::access::Access;
+use crate::sandbox::Belljar;
+
+pub fn router(belljar: Belljar, access: Access) -> Router {
+    let files = || get(files::get).put(files::put).delete(files::delete);
+    Router::new()
+        .route("/v1/sandboxes", get(sandboxes::list).post(sandboxes::create))
+        .route(
+            "/v1/sandboxes/{id}",
+            get(sandboxes::get).patch(sandboxes::update).delete(sandboxes::delete),
+        )
+        .route("/v1/sandboxes/{id}/run", post(run::in_sandbox))
+        .route("/v1/sandboxes/{id}/files", files())
+        .route("/v1/sandboxes/{id}/files/", files())
+        .route("/v1/sandboxes/{id}/files/{*path}", files())
+        .route("/v1/run", post(run::once))
+        .route("/v1/tools", get(tools::list))
+        .route("/v1/tools/{name}", post(tools::call))
+        .route("/openapi.json", get(openapi::document))
+        .route("/healthz", get(health::alive))
+        .route("/readyz", get(health::ready))
+        .fallback(error::unknown_route)
+        .method_not_allowed_fallback(error::wrong_method)
+        .layer(from_fn_with_state(access, access::guard))
+        .layer(map_request(linger::linger))
+        .with_state(belljar)
+}

@@ -1,0 +1,162 @@
+//! Routes that run code.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::error::ApiError;
+use super::events;
+use super::extract::{Body, Path};
+use crate::sandbox::{
+    Belljar, Change, Error, Execution, KeepAlive, Language, LimitChanges, OnExpiry, Run, Running,
+    Sandbox, SandboxOptions, Timeout,
+};
+use crate::tools::decode_base64;
+
+/// The most file contents that one reply carries, before they are encoded.
+const MAX_RETURNED: u64 = 32 << 20;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RunRequest {
+    code: String,
+    language: Option<Language>,
+    /// The namespace that keeps its variables, or null for one that ends with the cell.
+    #[serde(default = "default_context")]
+    #[schema(default = "default")]
+    context: Option<String>,
+    /// By default 60.
+    timeout: Option<Timeout>,
+    stdin: Option<String>,
+    /// Changes the sandbox's.
+    keep_alive: Option<KeepAlive>,
+}
+
+/// The fields of a sandbox and of a run. Those that concern later calls have no effect.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RunOnceRequest {
+    code: String,
+    language: Option<Language>,
+    #[serde(rename = "context")]
+    _context: Option<String>,
+    /// By default 60.
+    timeout: Option<Timeout>,
+    stdin: Option<String>,
+    /// Contents in base64, by path from `/home/user`.
+    files: Option<BTreeMap<String, String>>,
+    keep_alive: Option<KeepAlive>,
+    on_expiry: Option<OnExpiry>,
+    env: Option<BTreeMap<String, String>>,
+    limits: Option<LimitChanges>,
+    metadata: Option<BTreeMap<String, String>>,
+}
+
+fn default_context() -> Option<String> {
+    Run::python("").context
+}
+
+impl From<RunRequest> for Run {
+    fn from(request: RunRequest) -> Self {
+        Self {
+            context: request.context,
+            timeout: request.timeout.unwrap_or_default(),
+            stdin: request.stdin.map(|text| Box::pin(Cursor::new(text)) as _),
+            keep_alive: request.keep_alive,
+            ..Self::new(request.language.unwrap_or_default(), request.code)
+        }
+    }
+}
+
+/// Run a cell in a sandbox
+///
+/// With `Accept: text/event-stream`, `stdout`, `stderr` and `display` events come as they happen,
+/// and `done` carries the execution. Hanging up interrupts the cell.
+#[utoipa::path(
+    post, path = "/v1/sandboxes/{id}/run", operation_id = "run", tag = "run", params(("id" = String, Path)),
+    request_body = RunRequest,
+    responses((status = OK, description = "The cell ran, whatever came of it",
+        content((Execution = "application/json"), (String = "text/event-stream")))),
+)]
+pub(super) async fn in_sandbox(
+    State(belljar): State<Belljar>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    Body(request): Body<RunRequest>,
+) -> Result<Response, ApiError> {
+    let sandbox = belljar.get(&id)?;
+    respond(&headers, request.into(), async |run| sandbox.submit(run).await).await
+}
+
+/// Run a cell in a throwaway sandbox
+///
+/// Changed files come back with `base64`, up to 32 MiB in all. Those that do not fit have none,
+/// and `truncated` is set.
+#[utoipa::path(
+    post, path = "/v1/run", operation_id = "run_once", tag = "run",
+    request_body = RunOnceRequest,
+    responses((status = OK, description = "The cell ran, whatever came of it",
+        content((Execution = "application/json"), (String = "text/event-stream")))),
+)]
+pub(super) async fn once(
+    State(belljar): State<Belljar>,
+    headers: HeaderMap,
+    Body(request): Body<RunOnceRequest>,
+) -> Result<Response, ApiError> {
+    let RunOnceRequest {
+        code,
+        language,
+        timeout,
+        stdin,
+        files,
+        keep_alive,
+        on_expiry,
+        env,
+        limits,
+        metadata,
+        ..
+    } = request;
+    let sandbox =
+        belljar.throwaway(SandboxOptions { keep_alive, on_expiry, env, limits, metadata })?;
+    for (path, content) in files.into_iter().flatten() {
+        sandbox.write_file(&path, decode_base64(&format!("files: {path}"), &content)?).await?;
+    }
+    let run = RunRequest { code, language, context: None, timeout, stdin, keep_alive };
+    let submit = async |run| {
+        let running = sandbox.submit(run).await?;
+        Ok(Box::pin(async move { with_contents(running.await?, &sandbox).await }) as Running)
+    };
+    respond(&headers, run.into(), submit).await
+}
+
+async fn respond(
+    headers: &HeaderMap,
+    run: Run,
+    submit: impl AsyncFnOnce(Run) -> Result<Running, Error>,
+) -> Result<Response, ApiError> {
+    if !events::are_wanted(headers) {
+        return Ok(Json(submit(run).await?.await?).into_response());
+    }
+    let (sender, receiver) = events::channel();
+    Ok(events::stream(receiver, submit(Run { events: Some(sender), ..run }).await?))
+}
+
+async fn with_contents(mut execution: Execution, sandbox: &Sandbox) -> Result<Execution, Error> {
+    let mut room = MAX_RETURNED;
+    for file in execution.files.iter_mut().filter(|file| file.change != Change::Deleted) {
+        // A guest can also make a path too long to name, or a folder that cannot be entered.
+        let contents =
+            if file.size <= room { sandbox.read_file(&file.path).await.ok() } else { None };
+        room -= contents.as_ref().map_or(0, |_| file.size);
+        execution.truncated |= contents.is_none();
+        file.base64 = contents.map(|contents| BASE64_STANDARD.encode(contents));
+    }
+    Ok(execution)
+}

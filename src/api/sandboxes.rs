@@ -1,0 +1,104 @@
+//! Routes that make, find and end sandboxes.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::error::ApiError;
+use super::extract::{Body, PageSize, Path, Query};
+use crate::sandbox::{Belljar, KeepAlive, Sandbox, SandboxInfo, SandboxOptions};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Page {
+    #[param(inline)]
+    limit: Option<PageSize>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct SandboxList {
+    sandboxes: Vec<SandboxInfo>,
+    /// Null on the last page.
+    #[schema(required)]
+    next: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SandboxUpdate {
+    keep_alive: KeepAlive,
+}
+
+/// Create a sandbox
+#[utoipa::path(
+    post, path = "/v1/sandboxes", operation_id = "create_sandbox", tag = "sandboxes",
+    request_body = Option<SandboxOptions>,
+    responses((status = CREATED, body = SandboxInfo, description = "The new sandbox")),
+)]
+pub(super) async fn create(
+    State(belljar): State<Belljar>,
+    Body(options): Body<SandboxOptions>,
+) -> Result<(StatusCode, Json<SandboxInfo>), ApiError> {
+    Ok((StatusCode::CREATED, Json(belljar.create(options)?.info())))
+}
+
+/// List sandboxes
+#[utoipa::path(
+    get, path = "/v1/sandboxes", operation_id = "list_sandboxes", tag = "sandboxes", params(Page),
+    responses((status = OK, body = SandboxList, description = "One page, in order of id")),
+)]
+pub(super) async fn list(
+    State(belljar): State<Belljar>,
+    Query(page): Query<Page>,
+) -> Json<SandboxList> {
+    let size = page.limit.unwrap_or_default();
+    let mut sandboxes = belljar.list(page.after.as_deref(), size.with_lookahead());
+    let next = size.cut(&mut sandboxes, |sandbox| sandbox.id().into());
+    Json(SandboxList { sandboxes: sandboxes.iter().map(Sandbox::info).collect(), next })
+}
+
+/// Describe a sandbox
+#[utoipa::path(
+    get, path = "/v1/sandboxes/{id}", operation_id = "get_sandbox", tag = "sandboxes", params(("id" = String, Path)),
+    responses((status = OK, body = SandboxInfo, description = "The sandbox")),
+)]
+pub(super) async fn get(
+    State(belljar): State<Belljar>,
+    Path(id): Path<String>,
+) -> Result<Json<SandboxInfo>, ApiError> {
+    Ok(Json(belljar.get(&id)?.info()))
+}
+
+/// Change how long a sandbox lives, starting now
+#[utoipa::path(
+    patch, path = "/v1/sandboxes/{id}", operation_id = "update_sandbox", tag = "sandboxes", params(("id" = String, Path)),
+    request_body = SandboxUpdate,
+    responses((status = OK, body = SandboxInfo, description = "The sandbox")),
+)]
+pub(super) async fn update(
+    State(belljar): State<Belljar>,
+    Path(id): Path<String>,
+    Body(update): Body<SandboxUpdate>,
+) -> Result<Json<SandboxInfo>, ApiError> {
+    let sandbox = belljar.get(&id)?;
+    sandbox.set_keep_alive(update.keep_alive)?;
+    Ok(Json(sandbox.info()))
+}
+
+/// Delete a sandbox, stopping its calls
+#[utoipa::path(
+    delete, path = "/v1/sandboxes/{id}", operation_id = "delete_sandbox", tag = "sandboxes", params(("id" = String, Path)),
+    responses((status = NO_CONTENT, description = "Deleted")),
+)]
+pub(super) async fn delete(
+    State(belljar): State<Belljar>,
+    Path(id): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    belljar.get(&id)?.delete().await;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,97 @@
+//! The one engine that all sandboxes share, the threads that run guests, and their clock tick.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::Thread;
+use std::time::Duration;
+
+use wasmtime::{Config, Engine, InstanceAllocationStrategy};
+
+/// How long a guest runs before it checks its deadline and lets others run.
+const TIME_SLICE: Duration = Duration::from_millis(5);
+
+/// Large enough that an interpreter meets its own recursion limit first.
+pub(super) const WASM_STACK: usize = 32 << 20;
+const HOST_STACK: usize = 1 << 20;
+
+pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .wasm_exceptions(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK)
+        // The pooling allocator would hand a remapped memory's contents to the next instance.
+        .allocation_strategy(InstanceAllocationStrategy::OnDemand)
+        .memory_may_move(false)
+        // This heap holds only C++ exceptions in flight, so it needs no reserved address space.
+        .gc_heap_reservation(0)
+        .gc_heap_guard_size(0)
+        .gc_heap_reservation_for_growth(1 << 20)
+        .gc_heap_may_move(true)
+        // Nobody reads a guest's native frames, and their tables are a third of a compiled module.
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+    Engine::new(&config).expect("the engine's settings are valid")
+});
+
+/// Compiled code loads only into an engine with the same fingerprint.
+pub fn engine_fingerprint() -> u64 {
+    let mut hasher = DefaultHasher::new();
+    ENGINE.precompile_compatibility_hash().hash(&mut hasher);
+    hasher.finish()
+}
+
+pub fn compile(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    ENGINE.precompile_module(module)
+}
+
+/// Guests have threads of their own, so that busy ones never stall the API.
+pub fn executor() -> &'static tokio::runtime::Runtime {
+    static EXECUTOR: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread()
+            .thread_name("belljar-guest")
+            .enable_time()
+            // A task runs for a whole time slice, so look for timers and new work after each.
+            .event_interval(1)
+            .global_queue_interval(1)
+            .build()
+            .expect("the guests' threads start")
+    });
+    &EXECUTOR
+}
+
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+
+static TICKER: LazyLock<Thread> = LazyLock::new(|| {
+    let tick = || {
+        loop {
+            while RUNNING.load(Ordering::SeqCst) == 0 {
+                std::thread::park();
+            }
+            std::thread::sleep(TIME_SLICE);
+            ENGINE.increment_epoch();
+        }
+    };
+    let builder = std::thread::Builder::new().name("belljar-tick".into());
+    builder.spawn(tick).expect("the ticking thread starts").thread().clone()
+});
+
+/// Epochs advance only while one of these exists, so an idle server sleeps.
+pub(super) struct Ticking(());
+
+impl Ticking {
+    pub fn start() -> Self {
+        RUNNING.fetch_add(1, Ordering::SeqCst);
+        TICKER.unpark();
+        Self(())
+    }
+}
+
+impl Drop for Ticking {
+    fn drop(&mut self) {
+        RUNNING.fetch_sub(1, Ordering::SeqCst);
+    }
+}

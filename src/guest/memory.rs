@@ -1,0 +1,142 @@
+//! Holds a sandbox's processes, together, to its memory limit.
+//!
+//! Growth is asked for, so it is counted exactly and can be refused. Pages of the image and of
+//! the native stack become a process's own just by being written to, so they are measured.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use wasmtime::ResourceLimiter;
+
+use super::engine::WASM_STACK;
+
+/// Kept back from cells, so that running out can be reported and the next cell can free memory.
+const RESERVE: u64 = 32 << 20;
+
+/// Processor time between measurements. A guest can write to some tens of megabytes in it.
+const MEASURE_EVERY: Duration = Duration::from_millis(20);
+
+pub struct MemoryBudget {
+    limit: u64,
+    used: AtomicU64,
+}
+
+impl MemoryBudget {
+    pub fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicU64::new(0) })
+    }
+
+    pub fn used(&self) -> u64 {
+        self.used.load(Relaxed)
+    }
+}
+
+/// One process's part of the budget.
+pub(super) struct MemoryShare {
+    budget: Arc<MemoryBudget>,
+    /// The total that growth may reach, or `None` while the image is being mapped.
+    ceiling: Option<u64>,
+    grown: u64,
+    written: u64,
+    measured_at: Option<Duration>,
+    /// Host addresses.
+    pub image: Range<usize>,
+    stack: Range<usize>,
+}
+
+impl MemoryShare {
+    pub fn new(budget: Arc<MemoryBudget>) -> Self {
+        let (image, stack) = (0..0, 0..0);
+        Self { budget, ceiling: None, grown: 0, written: 0, measured_at: None, image, stack }
+    }
+
+    /// Lets one call into the guest take all but the reserve, or else half of what is left.
+    pub fn release_spare(&mut self) {
+        let limit = self.budget.limit;
+        let left = limit.saturating_sub(self.budget.used());
+        self.ceiling = Some(limit - RESERVE.min(limit / 4).min(left / 2));
+    }
+
+    /// To be called on the guest's stack, near its top.
+    pub fn locate_stack(&mut self) {
+        let here = std::ptr::from_ref(&std::hint::black_box(WASM_STACK)).addr();
+        self.stack = here.saturating_sub(WASM_STACK)..here;
+    }
+
+    /// Measures written pages if that is due, and says whether they took the sandbox past its limit.
+    pub fn overdrawn(&mut self, cpu_time: Duration) -> bool {
+        let ran_long = cpu_time >= self.measured_at.unwrap_or_default() + MEASURE_EVERY;
+        if !ran_long && self.measured_at.is_some() {
+            return false;
+        }
+        self.measured_at = Some(cpu_time);
+        let stack = if ran_long { own_bytes(&self.stack) } else { 0 };
+        let before = std::mem::replace(&mut self.written, own_bytes(&self.image) + stack);
+        self.budget.used.fetch_add(self.written, Relaxed);
+        self.budget.used.fetch_sub(before, Relaxed);
+        self.written > before && self.budget.used() > self.budget.limit
+    }
+}
+
+impl Drop for MemoryShare {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.grown + self.written, Relaxed);
+    }
+}
+
+impl ResourceLimiter for MemoryShare {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let Some(ceiling) = self.ceiling else { return Ok(true) };
+        let growth = (desired - current) as u64;
+        let fits = desired as u64 <= 1 << 32 && self.budget.used() + growth <= ceiling;
+        if fits {
+            self.grown += growth;
+            self.budget.used.fetch_add(growth, Relaxed);
+        }
+        Ok(fits)
+    }
+
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.ceiling.is_none())
+    }
+}
+
+/// How much of a range this process does not share. Where the kernel will not say, all of it.
+fn own_bytes(range: &Range<usize>) -> u64 {
+    pagemap::own_bytes(range).unwrap_or(range.len() as u64)
+}
+
+mod pagemap {
+    use std::fs::File;
+    use std::ops::Range;
+    use std::os::unix::fs::FileExt;
+    use std::sync::LazyLock;
+
+    const PRESENT: u64 = 1 << 63;
+    const SWAPPED: u64 = 1 << 62;
+    const FILE_BACKED: u64 = 1 << 61;
+
+    static PAGEMAP: LazyLock<Option<File>> =
+        LazyLock::new(|| File::open("/proc/self/pagemap").ok());
+
+    pub fn own_bytes(range: &Range<usize>) -> Option<u64> {
+        let page = rustix::param::page_size();
+        let mut buffer = [[0; 8]; 2048];
+        let (mut next, end, mut own) = (range.start / page, range.end.div_ceil(page), 0);
+        while next < end {
+            let entries = &mut buffer[..(end - next).min(2048)];
+            PAGEMAP.as_ref()?.read_exact_at(entries.as_flattened_mut(), next as u64 * 8).ok()?;
+            let flags = entries.iter().map(|entry| u64::from_ne_bytes(*entry));
+            own += flags.filter(|f| f & (PRESENT | SWAPPED) != 0 && f & FILE_BACKED == 0).count();
+            next += entries.len();
+        }
+        Some((own * page) as u64)
+    }
+}

@@ -1,0 +1,17 @@
+//! WASI preview 1 over the sandbox's own tree. No call reaches a host file, socket or variable.
+
+mod calls;
+mod clocks;
+mod convert;
+mod descriptors;
+mod listing;
+mod transfer;
+
+pub use convert::errno;
+pub use descriptors::Descriptors;
+
+use super::process::Process;
+
+pub(super) fn add_to_linker(linker: &mut wasmtime::Linker<Process>) -> wasmtime::Result<()> {
+    wasmtime_wasi::p1::wasi_snapshot_preview1::add_to_linker(linker, |process| process)
+}

@@ -1,0 +1,5 @@
+//! The `belljar` binary.
+
+fn main() -> std::process::ExitCode {
+    belljar::cli::main()
+}

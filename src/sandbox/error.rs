@@ -1,0 +1,60 @@
+//! Why a call was not carried out. What a guest did wrong is in its execution, never here.
+
+use crate::setup::{Runtime, SetupError};
+use crate::vfs::FsError;
+
+/// Why a call was not carried out. Such a call has changed nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument is not acceptable.
+    #[error("{0}")]
+    Invalid(String),
+    /// An argument is past its size limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// There are already as many sandboxes or contexts as are allowed.
+    #[error("{0}")]
+    QuotaExceeded(String),
+    /// No live sandbox has this id.
+    #[error(
+        "no sandbox has the id {0:.64}: it was deleted, expired or never existed; create a new one"
+    )]
+    NoSandbox(String),
+    /// A file operation failed.
+    #[error("{path}: {cause}")]
+    File {
+        /// The path in the sandbox.
+        path: String,
+        /// What went wrong with it.
+        cause: FsError,
+    },
+    /// Set-up outlasted [`Config::setup_patience`](super::Config::setup_patience), and goes on.
+    #[error("{} is still being set up, which takes a minute or two the first time; try again soon", .0.name())]
+    RuntimeNotReady(Runtime),
+    /// Set-up failed. The next call tries it again.
+    #[error(transparent)]
+    Setup(SetupError),
+    /// We failed. The source may name host paths, so it is for logs.
+    #[error("internal failure")]
+    Host(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// The message for a remote caller. What may name host paths goes to the log instead.
+    pub(crate) fn for_caller(&self) -> String {
+        match self {
+            Self::Host(source) => {
+                tracing::error!("{source}");
+                "the server failed to carry out the call; its log says why".into()
+            }
+            Self::Setup(error) => {
+                let runtime = error.runtime.name();
+                format!(
+                    "{runtime} could not be set up; the server's log, or `belljar setup {runtime}`, says why"
+                )
+            }
+            _ => self.to_string(),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! What came of a cell. Its status and usage are the host's word, not the guest's.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{HomePath, Timeout};
+use crate::guest::{End, MimeBundle, Outcome};
+use crate::vfs::{self, ChangeKind};
+
+const TIMED_OUT: u8 = 124;
+const ABORTED: u8 = 134;
+const KILLED: u8 = 137;
+
+/// What came of a cell.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Execution {
+    /// How it ended.
+    pub status: Status,
+    /// Bytes that are not UTF-8 become U+FFFD.
+    pub stdout: String,
+    /// Bytes that are not UTF-8 become U+FFFD.
+    pub stderr: String,
+    /// 0, the code that the cell exited with, 1 for any other error, or 124 for a timeout.
+    pub exit_code: u8,
+    /// The value of the last expression.
+    #[schema(required)]
+    pub result: Option<MimeBundle>,
+    /// Figures, and whatever was passed to `display()`, in order.
+    pub displays: Vec<MimeBundle>,
+    /// Set unless the status is `ok`.
+    #[schema(required)]
+    pub error: Option<Failure>,
+    /// The regular files under `/home/user` that changed while it ran, in order of path.
+    pub files: Vec<FileChange>,
+    /// Something here was cut to fit a limit.
+    pub truncated: bool,
+    /// The context's variables were lost, in this call or since the last.
+    pub context_reset: bool,
+    /// What it cost.
+    pub usage: Usage,
+    /// Too many files changed to list, so `files` is empty.
+    #[serde(skip)]
+    pub files_unlisted: bool,
+}
+
+/// How a cell ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// It ran to its end.
+    Ok,
+    /// It raised, or exited.
+    Error,
+    /// It was interrupted at its timeout.
+    Timeout,
+    /// The interpreter itself failed.
+    Crashed,
+}
+
+/// An exception, or the host's reason for stopping a cell.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Failure {
+    /// The exception's type.
+    pub name: String,
+    /// Its text.
+    pub message: String,
+    /// Shows the user's own lines only.
+    pub traceback: String,
+}
+
+/// A file that changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct FileChange {
+    /// Absolute.
+    pub path: String,
+    /// What happened to it.
+    pub change: Change,
+    /// Its size now, or 0 if it was deleted.
+    pub size: u64,
+    /// Its contents. Only `POST /v1/run` gives them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base64: Option<String>,
+}
+
+/// What happened to a file. One that was moved is deleted in one place and created in another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    /// It was not there before.
+    Created,
+    /// It was written to or replaced, or its mode was changed.
+    Modified,
+    /// It is no longer there.
+    Deleted,
+}
+
+/// What a cell cost.
+#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+pub struct Usage {
+    /// From when its context was free to run it.
+    pub wall_ms: f64,
+    /// Processor time.
+    pub cpu_ms: f64,
+    /// What the whole sandbox counted against `limits.memory` when the cell ended.
+    pub memory_bytes: u64,
+    /// Always null: work is not metered in fuel.
+    #[schema(required)]
+    pub fuel: Option<u64>,
+}
+
+/// What the sandbox knows about a call, and the interpreter does not.
+pub(super) struct Circumstances {
+    pub timeout: Timeout,
+    pub memory_limit: u64,
+    pub memory_used: u64,
+    pub wall_time: Duration,
+    pub context_reset: bool,
+    pub changes: Option<Vec<vfs::Change>>,
+}
+
+impl Execution {
+    pub(super) fn new(outcome: Outcome, call: Circumstances) -> Self {
+        let (status, exit_code, error) = if outcome.interrupted {
+            (Status::Timeout, TIMED_OUT, Some(timed_out(outcome.end, call.timeout)))
+        } else {
+            judge(outcome.end, call.memory_limit)
+        };
+        let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
+        Self {
+            status,
+            stdout: outcome.stdout,
+            stderr: outcome.stderr,
+            exit_code,
+            result: outcome.value,
+            displays: outcome.displays,
+            error,
+            truncated: outcome.truncated || call.changes.is_none(),
+            files_unlisted: call.changes.is_none(),
+            files: call.changes.into_iter().flatten().filter_map(FileChange::at_home).collect(),
+            context_reset: call.context_reset,
+            usage: Usage {
+                wall_ms: milliseconds(call.wall_time),
+                cpu_ms: milliseconds(outcome.cpu_time),
+                memory_bytes: call.memory_used,
+                fuel: None,
+            },
+        }
+    }
+}
+
+impl Failure {
+    fn from_host(name: &str, message: String) -> Self {
+        Self { name: name.into(), traceback: format!("{name}: {message}\n"), message }
+    }
+}
+
+impl FileChange {
+    fn at_home(change: vfs::Change) -> Option<Self> {
+        let kind = match change.kind {
+            ChangeKind::Created => Change::Created,
+            ChangeKind::Modified => Change::Modified,
+            ChangeKind::Deleted => Change::Deleted,
+        };
+        let at_home = HomePath::contains(&change.path);
+        at_home.then_some(Self { path: change.path, change: kind, size: change.size, base64: None })
+    }
+}
+
+fn timed_out(end: End, timeout: Timeout) -> Failure {
+    let ran_past = format!("the cell ran past its timeout of {} s", timeout.0.as_secs_f64());
+    let End::Reported(ending) = end else {
+        let message =
+            format!("{ran_past} and did not stop when interrupted, so its variables are lost");
+        return Failure::from_host("TimeoutError", message);
+    };
+    let mut failure = Failure::from_host("TimeoutError", format!("{ran_past} and was interrupted"));
+    if let Some(raised) = ending.error {
+        failure.traceback = format!("{}\n{}", raised.traceback.trim_end(), failure.traceback);
+    }
+    failure
+}
+
+fn judge(end: End, memory_limit: u64) -> (Status, u8, Option<Failure>) {
+    let out_of_memory =
+        || format!("out of memory: the sandbox's limits.memory is {memory_limit} bytes");
+    let exited = |code| match code {
+        0 => (Status::Ok, 0, None),
+        _ => (Status::Error, code, Some(Failure::from_host("SystemExit", code.to_string()))),
+    };
+    let crashed =
+        |code, name, message| (Status::Crashed, code, Some(Failure::from_host(name, message)));
+    match end {
+        End::Reported(ending) => {
+            let Some(error) = ending.error else { return exited(ending.exit_code) };
+            let unexplained = error.name == "MemoryError" && error.message.is_empty();
+            let message = if unexplained { out_of_memory() } else { error.message };
+            let failure = Failure { name: error.name, message, traceback: error.traceback };
+            (Status::Error, ending.exit_code, Some(failure))
+        }
+        End::Exited(code) => exited(code),
+        End::OutOfMemory => crashed(KILLED, "MemoryError", out_of_memory()),
+        End::StackOverflow => {
+            crashed(ABORTED, "RecursionError", "the interpreter ran out of stack".into())
+        }
+        End::Crashed(why) => crashed(ABORTED, "Crash", format!("the interpreter stopped: {why}")),
+    }
+}

@@ -1,0 +1,130 @@
+//! Looks at and arranges a sandbox's files. These calls never wait for running cells.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::handle::timestamp;
+use super::{Error, HomePath, Sandbox};
+use crate::guest::executor;
+use crate::vfs::{FileType, FsResult, Ino, ROOT, Tree};
+
+/// A file, folder or link.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Entry {
+    /// The last part of its path.
+    pub name: String,
+    /// Absolute.
+    pub path: String,
+    /// What it is.
+    #[serde(rename = "type")]
+    pub kind: EntryType,
+    /// In bytes, and 0 for a folder.
+    pub size: u64,
+    /// Its permission bits.
+    pub mode: u16,
+    /// When its contents last changed.
+    #[schema(value_type = String, format = DateTime)]
+    pub modified_at: Timestamp,
+    /// Where a link points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+}
+
+/// What an entry is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EntryType {
+    /// A regular file.
+    File,
+    /// A folder.
+    Directory,
+    /// A symbolic link.
+    Symlink,
+}
+
+impl Entry {
+    pub(super) fn of(tree: &Tree, ino: Ino, path: String) -> Self {
+        let stat = tree.stat(ino);
+        Self {
+            name: path.rsplit('/').next().unwrap_or_default().into(),
+            path,
+            kind: match stat.file_type {
+                FileType::Directory => EntryType::Directory,
+                FileType::Symlink => EntryType::Symlink,
+                FileType::File | FileType::Device(_) => EntryType::File,
+            },
+            size: stat.size,
+            mode: stat.mode,
+            modified_at: timestamp(stat.modified),
+            target: tree.read_link(ino).ok().map(|target| target.to_string()),
+        }
+    }
+}
+
+/// Paths are absolute or start from `/home/user`, and must lie under it: see [`HomePath`].
+///
+/// # Errors
+/// Each call fails with [`Error::Invalid`] for any other path, or with [`Error::File`].
+impl Sandbox {
+    /// Describes what is at `path`. A link is described, not followed.
+    pub async fn stat(&self, path: &str) -> Result<Entry, Error> {
+        self.at_path(path, |tree, path| {
+            Ok(Entry::of(tree, tree.resolve(ROOT, path, false)?, path.into()))
+        })
+        .await
+    }
+
+    /// Up to `limit` entries of a folder, in order of name, from the first one past `after`.
+    pub async fn list(
+        &self,
+        path: &str,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<Vec<Entry>, Error> {
+        self.at_path(path, move |tree, path| {
+            let entries = tree.entries(tree.resolve(ROOT, path, true)?, after.as_deref())?;
+            Ok(entries
+                .take(limit)
+                .map(|(name, ino)| Entry::of(tree, ino, format!("{path}/{name}")))
+                .collect())
+        })
+        .await
+    }
+
+    /// Removes a file, a link, or a folder with all that it holds.
+    pub async fn remove(&self, path: &str) -> Result<(), Error> {
+        self.at_path(path, Tree::remove_all).await
+    }
+
+    /// Makes a folder and any of its parents that are missing.
+    pub async fn create_folder(&self, path: &str) -> Result<(), Error> {
+        self.at_path(path, |tree, path| tree.create_directories(path).map(drop)).await
+    }
+
+    /// Makes a symbolic link, which can only ever lead to something inside the sandbox.
+    pub async fn create_symlink(&self, path: &str, target: String) -> Result<(), Error> {
+        self.at_path(path, move |tree, path| tree.symlink(&target, ROOT, path)).await
+    }
+
+    pub(super) async fn at_path<T: Send + 'static>(
+        &self,
+        path: &str,
+        operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (path, call, sandbox) = (HomePath::new(path)?, self.begin_call()?, self.clone());
+        blocking(move || {
+            let _call = call;
+            let done = operation(&mut *sandbox.tree()?, path.as_str());
+            done.map_err(|cause| path.error(cause))
+        })
+        .await?
+    }
+}
+
+/// The tree may be waiting on the disk, so its work is kept off callers' threads.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    executor().spawn_blocking(work).await.map_err(|error| Error::Host(error.into()))
+}

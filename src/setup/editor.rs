@@ -1,0 +1,247 @@
+//! Edits the functions of a WebAssembly module by name.
+//!
+//! New functions go at the end, so no index moves. Every edit must match exactly one place, so a
+//! module that has changed fails the build and is never edited wrongly.
+//!
+//! Code is WebAssembly text in which `@name` stands for that function's index. A pattern is a run
+//! of instructions, named as wasmparser names them and separated by `; `. Constants, loads and
+//! calls may give their operand, and the one instruction in square brackets is the subject.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use wasm_encoder::{
+    CodeSection, ExportKind, ExportSection, FunctionSection, RawSection, SectionId,
+};
+use wasmparser::{BinaryReader, FunctionBody, KnownCustom, Name, Operator, Parser, Payload};
+use wasmtime::error::Context;
+use wasmtime::{Result, bail, ensure};
+
+pub(super) struct Editor<'a> {
+    sections: Vec<(u8, &'a [u8])>,
+    /// The module imports only functions.
+    imports: u32,
+    types: Vec<u32>,
+    bodies: Vec<Cow<'a, [u8]>>,
+    /// Static functions may share a name.
+    indices: HashMap<Cow<'a, str>, Vec<u32>>,
+    names: HashMap<u32, &'a str>,
+    exports: ExportSection,
+}
+
+/// An instruction, and where it is.
+#[derive(Clone)]
+struct Instruction {
+    slot: usize,
+    bytes: Range<usize>,
+    text: String,
+}
+
+impl<'a> Editor<'a> {
+    /// Only the memory stays exported.
+    pub fn parse(wasm: &'a [u8]) -> Result<Self> {
+        let mut editor = Self {
+            sections: Vec::new(),
+            imports: 0,
+            types: Vec::new(),
+            bodies: Vec::new(),
+            indices: HashMap::new(),
+            names: HashMap::new(),
+            exports: ExportSection::new(),
+        };
+        editor.exports.export("memory", ExportKind::Memory, 0);
+        for payload in Parser::new(0).parse_all(wasm) {
+            let payload = payload?;
+            editor.sections.extend(payload.as_section().map(|(id, range)| (id, &wasm[range])));
+            match payload {
+                Payload::ImportSection(imports) => editor.imports = imports.count(),
+                Payload::FunctionSection(types) => {
+                    editor.types = types.into_iter().collect::<Result<_, _>>()?
+                }
+                Payload::CodeSectionEntry(body) => editor.bodies.push(body.as_bytes().into()),
+                Payload::CustomSection(section) => editor.read_names(section.as_known())?,
+                _ => {}
+            }
+        }
+        Ok(editor)
+    }
+
+    fn read_names(&mut self, section: KnownCustom<'a>) -> Result<()> {
+        let KnownCustom::Name(subsections) = section else { return Ok(()) };
+        for subsection in subsections {
+            let Name::Function(namings) = subsection? else { continue };
+            for naming in namings {
+                let naming = naming?;
+                self.indices.entry(naming.name.into()).or_default().push(naming.index);
+                self.names.insert(naming.index, naming.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a function with the same type as `like`.
+    pub fn add(&mut self, name: &str, like: &str, code: &str) -> Result<()> {
+        let body = self.assemble(code).with_context(|| format!("in {name}"))?;
+        self.push(name, like, body.into())
+    }
+
+    /// Gives a function a new body, in which the old one is `@original_<name>`.
+    pub fn replace(&mut self, name: &str, code: &str) -> Result<()> {
+        let slot = self.slot(self.index(name)?);
+        self.push(&format!("original_{name}"), name, self.bodies[slot].clone())?;
+        self.bodies[slot] = self.assemble(code).with_context(|| format!("in {name}"))?.into();
+        Ok(())
+    }
+
+    pub fn export(&mut self, name: &str, function: &str) -> Result<()> {
+        self.exports.export(name, ExportKind::Func, self.index(function)?);
+        Ok(())
+    }
+
+    /// Puts `code` in place of the pattern's subject. In `code`, `{}` is the subject's operand.
+    pub fn edit(&mut self, function: &str, pattern: &str, code: &str) -> Result<()> {
+        let found = self.find(function, pattern)?;
+        let operand = found.text.split_once(' ').map_or("", |(_, operand)| operand);
+        let body = self.assemble(&code.replace("{}", operand))?;
+        // Without the count of locals before it and the `end` after.
+        let instructions = body[1..body.len() - 1].iter().copied();
+        self.bodies[found.slot].to_mut().splice(found.bytes, instructions);
+        Ok(())
+    }
+
+    /// The constant or the offset in the pattern's subject.
+    pub fn operand(&self, function: &str, pattern: &str) -> Result<u32> {
+        let text = self.find(function, pattern)?.text;
+        Ok(text.split_once(' ').context("no operand")?.1.parse()?)
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
+        for (ty, body) in self.types.iter().zip(&self.bodies) {
+            functions.function(*ty);
+            code.raw(body);
+        }
+        let mut module = wasm_encoder::Module::new();
+        for (id, data) in self.sections {
+            match id {
+                _ if id == SectionId::Custom as u8 => continue,
+                _ if id == SectionId::Function as u8 => module.section(&functions),
+                _ if id == SectionId::Export as u8 => module.section(&self.exports),
+                _ if id == SectionId::Code as u8 => module.section(&code),
+                _ => module.section(&RawSection { id, data }),
+            };
+        }
+        module.finish()
+    }
+
+    fn push(&mut self, name: &str, like: &str, body: Cow<'a, [u8]>) -> Result<()> {
+        let index = self.imports + u32::try_from(self.bodies.len())?;
+        self.types.push(self.types[self.slot(self.index(like)?)]);
+        self.bodies.push(body);
+        self.indices.entry(name.to_owned().into()).or_default().push(index);
+        Ok(())
+    }
+
+    fn index(&self, name: &str) -> Result<u32> {
+        match self.indices.get(name).map_or(&[][..], Vec::as_slice) {
+            [index] => Ok(*index),
+            others => bail!("{} functions are named {name}", others.len()),
+        }
+    }
+
+    fn slot(&self, index: u32) -> usize {
+        (index - self.imports) as usize
+    }
+
+    fn assemble(&self, code: &str) -> Result<Vec<u8>> {
+        let mut pieces = code.split('@');
+        let mut text = format!("(module (func {}", pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let end = piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len());
+            text = format!("{text}{}{}", self.index(&piece[..end])?, &piece[end..]);
+        }
+        let module = wat::parse_str(text + "\n))")?;
+        for payload in Parser::new(0).parse_all(&module) {
+            if let Payload::CodeSectionEntry(body) = payload? {
+                return Ok(body.as_bytes().to_vec());
+            }
+        }
+        bail!("no function was assembled")
+    }
+
+    fn find(&self, function: &str, pattern: &str) -> Result<Instruction> {
+        let subject =
+            pattern.split("; ").position(|step| step.starts_with('[')).context("no subject")?;
+        let steps: Vec<_> = pattern.split("; ").map(|step| step.trim_matches(['[', ']'])).collect();
+        let fits = |(step, found): (&&str, &Instruction)| {
+            found.text == *step || found.text.split(' ').next() == Some(step)
+        };
+        let mut matches = Vec::new();
+        for index in self.indices.get(function).into_iter().flatten() {
+            let instructions = self.disassemble(self.slot(*index))?;
+            let runs =
+                instructions.windows(steps.len()).filter(|run| steps.iter().zip(*run).all(fits));
+            matches.extend(runs.map(|run| run[subject].clone()));
+        }
+        ensure!(matches.len() == 1, "`{pattern}` matches {} places in {function}", matches.len());
+        Ok(matches.remove(0))
+    }
+
+    fn disassemble(&self, slot: usize) -> Result<Vec<Instruction>> {
+        let body = FunctionBody::new(BinaryReader::new(&self.bodies[slot], 0));
+        let mut reader = body.get_operators_reader()?;
+        let mut instructions = Vec::new();
+        while !reader.eof() {
+            let (operator, start) = reader.read_with_offset()?;
+            let debug = format!("{operator:?}");
+            let name = debug.split(' ').next().unwrap_or_default();
+            let text = match operator {
+                Operator::I32Const { value } => format!("{name} {value}"),
+                Operator::I32Load { memarg } | Operator::I32Load8U { memarg } => {
+                    format!("{name} {}", memarg.offset)
+                }
+                Operator::Call { function_index } => {
+                    format!("{name} {}", self.names.get(&function_index).unwrap_or(&"?"))
+                }
+                _ => name.to_owned(),
+            };
+            instructions.push(Instruction { slot, bytes: start..reader.original_position(), text });
+        }
+        Ok(instructions)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MODULE: &str = "(module (memory (export \"memory\") 1)
+        (func $double (param i32) (result i32) (i32.mul (local.get 0) (i32.const 2)))
+        (func $answer (result i32) (i32.add (call $double (i32.const 7)) (i32.const 7))))";
+
+    #[test]
+    fn edits_change_what_the_module_computes() {
+        let original = wat::parse_str(MODULE).unwrap();
+        let mut editor = Editor::parse(&original).unwrap();
+        editor.edit("answer", "[I32Const 7]; Call double", "i32.const {}000").unwrap();
+        editor.replace("double", "(param i32) (result i32) (call @original_double (call @original_double (local.get 0)))").unwrap();
+        editor.export("answer", "answer").unwrap();
+
+        let engine = wasmtime::Engine::default();
+        let mut store = wasmtime::Store::new(&engine, ());
+        let module = wasmtime::Module::new(&engine, editor.finish()).unwrap();
+        let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
+        let answer = instance.get_typed_func::<(), i32>(&mut store, "answer").unwrap();
+        assert_eq!(answer.call(&mut store, ()).unwrap(), 28007);
+    }
+
+    #[test]
+    fn a_pattern_must_match_exactly_once() {
+        let original = wat::parse_str(MODULE).unwrap();
+        let mut editor = Editor::parse(&original).unwrap();
+        for (pattern, count) in [("[I32Const 7]", "2 places"), ("[I32Const 8]", "0 places")] {
+            assert!(editor.edit("answer", pattern, "nop").unwrap_err().to_string().contains(count));
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Fetches pinned inputs through the user's own package tools, so that mirrors and proxies work.
+//!
+//! Invariant: nothing enters the cache unless it has a pinned hash.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use wasmtime::error::Context;
+use wasmtime::{Result, bail, ensure};
+
+use super::cache::Key;
+use super::{Job, embedded_text};
+
+const ARCHIVE: &str = "archive";
+
+/// Names a folder of archives that the user fetched some other way.
+const INPUTS_VARIABLE: &str = "BELLJAR_INPUTS";
+
+#[derive(Deserialize)]
+struct Manifest {
+    inputs: HashMap<String, Pin>,
+}
+
+#[derive(Deserialize)]
+struct Pin {
+    via: Tool,
+    package: String,
+    version: String,
+    /// One for each platform that has a build of its own.
+    sha256: Vec<String>,
+}
+
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+enum Tool {
+    Pip,
+    Cargo,
+}
+
+impl Job {
+    /// Opens the archive that the runtime's manifest lists as `name`.
+    pub(super) fn input(&self, name: &str) -> Result<File> {
+        let manifest = embedded_text(&format!("{}/manifest.toml", self.runtime.name()));
+        let pin = &toml::from_str::<Manifest>(manifest)?.inputs[name];
+        let key = Key::new().text(&pin.sha256.concat());
+        let folder =
+            self.cache.entry(&format!("input-{name}"), &key, &self.progress, |folder| {
+                let _shown =
+                    self.progress.step(&format!("fetching {} {}", pin.package, pin.version));
+                let downloads = tempfile::tempdir_in(folder)?;
+                let fetched = pin.fetch(downloads.path()).with_context(|| {
+                format!(
+                    "cannot fetch {} {} (to supply it yourself, put its archive in a folder and \
+                     set {INPUTS_VARIABLE} to that)",
+                    pin.package, pin.version
+                )
+            })?;
+                std::fs::copy(&fetched, folder.join(ARCHIVE))?;
+                pin.verify(&folder.join(ARCHIVE), &fetched)
+            })?;
+        Ok(File::open(folder.join(ARCHIVE))?)
+    }
+}
+
+impl Pin {
+    fn fetch(&self, downloads: &Path) -> Result<PathBuf> {
+        let supplied = std::env::var_os(INPUTS_VARIABLE).map(PathBuf::from);
+        if let Some(archive) = supplied.and_then(|folder| self.find_in(&folder)) {
+            return Ok(archive);
+        }
+        let found = match self.via {
+            Tool::Pip => {
+                let mut pip = Command::new("python3");
+                pip.args(["-I", "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]);
+                // Nothing from the wheel is run by this Python, so its version does not matter.
+                pip.args(["--ignore-requires-python", "--dest"]).arg(downloads);
+                run(pip.arg(format!("{}=={}", self.package, self.version)), "Python 3 with pip")?;
+                self.find_in(downloads)
+            }
+            Tool::Cargo => {
+                let mut cargo = Command::new("cargo");
+                cargo.arg("info").arg(format!("{}@{}", self.package, self.version));
+                run(cargo.current_dir(downloads), "Rust's cargo")?;
+                let default = || Some(std::env::home_dir()?.join(".cargo"));
+                let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(default);
+                let registries =
+                    std::fs::read_dir(home.unwrap_or_default().join("registry/cache"))?;
+                registries.flatten().find_map(|registry| self.find_in(&registry.path()))
+            }
+        };
+        found.context("the tool succeeded but left no archive")
+    }
+
+    fn find_in(&self, folder: &Path) -> Option<PathBuf> {
+        let prefix = match self.via {
+            Tool::Pip => format!("{}-{}-", self.package.replace('-', "_"), self.version),
+            Tool::Cargo => format!("{}-{}.", self.package, self.version),
+        };
+        let mut entries = std::fs::read_dir(folder).ok()?.flatten();
+        Some(entries.find(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))?.path())
+    }
+
+    fn verify(&self, copy: &Path, original: &Path) -> Result<()> {
+        let mut hasher = Sha256::new();
+        io::copy(&mut File::open(copy)?, &mut hasher)?;
+        let hash = hex::encode(hasher.finalize());
+        ensure!(
+            self.sha256.contains(&hash),
+            "{} has the SHA-256 {hash}, not the pinned {}. It is damaged or is another file: check \
+             the mirror or folder that it came from, clear any cached copy, and try again",
+            original.file_name().unwrap_or_default().display(),
+            self.sha256.join(" or "),
+        );
+        Ok(())
+    }
+}
+
+/// Runs a tool to its end. `needs` says what to install if it is missing.
+pub(super) fn run(command: &mut Command, needs: &str) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let output = match command.stdin(Stdio::null()).output() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!("`{program}` was not found; install {needs}")
+        }
+        output => output.with_context(|| format!("cannot run `{program}`"))?,
+    };
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "`{program}` failed (this step needs {needs}):\n{}",
+        stderr.trim_end()
+    );
+    Ok(())
+}

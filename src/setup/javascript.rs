@@ -1,0 +1,50 @@
+//! Builds QuickJS with our glue.
+
+use std::path::Path;
+use std::process::Command;
+
+use wasmtime::Result;
+
+use super::cache::Key;
+use super::{Job, Recipe, embedded_files, embedded_text, inputs, install_embedded};
+use crate::vfs::Tree;
+
+const GLUE: &str = "javascript/glue";
+const CC_ARGS: &str = "javascript/cc-args.txt";
+
+pub(super) struct Javascript;
+
+impl Recipe for Javascript {
+    fn module_key(&self, key: Key) -> Key {
+        key.embedded(GLUE).embedded(CC_ARGS)
+    }
+
+    fn build_module(&self, job: &Job, work: &Path) -> Result<Vec<u8>> {
+        let (source, compiler) = (job.input("quickjs")?, job.input("zig")?);
+        let _shown = job.progress.step("building QuickJS");
+        zip::ZipArchive::new(std::io::BufReader::new(compiler))?.extract(work)?;
+        let unpacked = work.join("crate");
+        tar::Archive::new(flate2::read::GzDecoder::new(source)).unpack(&unpacked)?;
+        for only_folder in std::fs::read_dir(unpacked)? {
+            std::fs::rename(only_folder?.path().join("quickjs"), work.join("quickjs"))?;
+        }
+        std::fs::create_dir(work.join("glue"))?;
+        for (name, contents) in embedded_files(GLUE) {
+            std::fs::write(work.join("glue").join(name), contents)?;
+        }
+
+        let arguments = embedded_text(CC_ARGS)
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut zig = Command::new(work.join("ziglang/zig"));
+        zig.arg("cc").args(arguments).args(["-o", "module.wasm"]).current_dir(work);
+        zig.env("ZIG_GLOBAL_CACHE_DIR", work.join("zig-cache"))
+            .env("ZIG_LOCAL_CACHE_DIR", work.join("zig-cache"));
+        inputs::run(&mut zig, "a cache folder that programs may run from")?;
+        Ok(std::fs::read(work.join("module.wasm"))?)
+    }
+
+    fn install(&self, _: &Job, tree: &mut Tree) -> Result<()> {
+        install_embedded(tree, "javascript/lib", "/usr/lib/belljar")
+    }
+}

@@ -1,0 +1,48 @@
+//! Reads arguments as models send them.
+
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::sandbox::Error;
+
+/// An error names the field that it is about.
+pub fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    let mut deserializer = serde_json::Deserializer::from_slice(json);
+    serde_path_to_error::deserialize(&mut deserializer)
+        .map_err(|error| Error::Invalid(format!("{:.500}", error.to_string())))
+}
+
+/// An option that may be `null` or `""` when absent, and may be sent as a string of its JSON.
+pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let raw = Box::<RawValue>::deserialize(deserializer)?;
+    if matches!(raw.get(), "null" | "\"\"") {
+        return Ok(None);
+    }
+    let unquoted = |error| match serde_json::from_str::<String>(raw.get()) {
+        Ok(text) => match serde_json::from_str(&text.to_lowercase()) {
+            Err(inner) if inner.is_syntax() || inner.is_eof() => Err(error),
+            parsed => parsed,
+        },
+        Err(_) => Err(error),
+    };
+    serde_json::from_str(raw.get()).or_else(unquoted).map(Some).map_err(|error| {
+        let text = error.to_string();
+        D::Error::custom(text.split(" at line ").next().unwrap_or_default())
+    })
+}
+
+/// Takes line breaks and missing padding, as encoders differ in those.
+pub fn decode_base64(field: &str, text: &str) -> Result<Vec<u8>, Error> {
+    const ANY_PADDING: GeneralPurposeConfig =
+        GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    let compact: Vec<u8> = text.bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect();
+    GeneralPurpose::new(&STANDARD, ANY_PADDING)
+        .decode(compact)
+        .map_err(|error| Error::Invalid(format!("{field:.300} is not valid base64: {error}")))
+}

@@ -1,0 +1,196 @@
+//! The actions of Composio's code interpreter toolkit, under their names there.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::arguments::{decode_base64, lenient};
+use super::excerpt::excerpt;
+use super::{Answer, Tool};
+use crate::sandbox::{
+    Belljar, Error, HomePath, KeepAlive, Run, SandboxOptions, Timeout, UploadOptions,
+};
+use crate::vfs::FsError;
+
+const MAX_INLINE_FILE: u64 = 32 << 20;
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct CreateSandbox {
+    /// Seconds that the sandbox lives after its last call, from 0 to 3600. Default 300.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(value_type = u16, required = false, maximum = 3600)]
+    keep_alive: Option<KeepAlive>,
+}
+
+impl Tool for CreateSandbox {
+    const NAME: &str = "CODEINTERPRETER_CREATE_SANDBOX";
+    const DESCRIPTION: &str = "Create a sandbox with an empty /home/user, and get its sandbox_id. Pass that to \
+        the other actions to keep files and variables between calls.";
+
+    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+        let sandbox = belljar
+            .create(SandboxOptions { keep_alive: self.keep_alive, ..SandboxOptions::default() })?;
+        Ok(json!({ "sandbox_id": sandbox.id() }).into())
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ExecuteCode {
+    /// Python source.
+    code_to_execute: String,
+    /// The sandbox whose variables and files to use. Leave it out to make a new one.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(nullable = false)]
+    sandbox_id: Option<String>,
+    /// Seconds that the code may run, at most 3600. Default 60.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(value_type = u16, required = false, minimum = 1, maximum = 3600)]
+    timeout: Option<Timeout>,
+    /// Seconds that the sandbox lives after its last call, from 0 to 3600. Default 300.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(value_type = u16, required = false, maximum = 3600)]
+    keep_alive: Option<KeepAlive>,
+}
+
+impl Tool for ExecuteCode {
+    const NAME: &str = "CODEINTERPRETER_EXECUTE_CODE";
+    const DESCRIPTION: &str = "Run Python 3.15 as a notebook cell, in /home/user. Variables and files last between \
+        calls with the same sandbox_id. Returns stdout, stderr, any error, and results: charts and the value of the \
+        last expression. It has numpy, pandas, matplotlib, seaborn, scipy, scikit-learn, statsmodels, sympy, \
+        networkx, Pillow (no JPEG), openpyxl, pypdf, reportlab, bs4, lxml and sqlite3. It has no network, pip, \
+        shell, threads or subprocesses.";
+
+    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+        let existing = self.sandbox_id.as_deref().and_then(|id| belljar.get(id).ok());
+        let is_new = existing.is_none();
+        let sandbox = existing.map_or_else(|| belljar.create(SandboxOptions::default()), Ok)?;
+        let run = Run {
+            timeout: self.timeout.unwrap_or_default(),
+            keep_alive: self.keep_alive,
+            ..Run::python(self.code_to_execute)
+        };
+        let ran = sandbox.run(run).await;
+        if ran.is_err() && is_new {
+            sandbox.delete().await;
+        }
+        let execution = ran?;
+
+        let mut data = excerpt(&execution);
+        data.shift_insert(0, "sandbox_id".into(), sandbox.id().into());
+        if let Some(old) = self.sandbox_id.filter(|_| is_new) {
+            let notice = format!(
+                "Sandbox {old:.64} has expired or never existed, so its variables and files are gone. \
+                 The code ran in a new sandbox: use its sandbox_id from now on."
+            );
+            data.insert("notice".into(), notice.into());
+        } else if execution.context_reset {
+            data.insert(
+                "notice".into(),
+                "Python was restarted, so its variables are gone. Files remain.".into(),
+            );
+        }
+        let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
+        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+        let error = failure
+            .map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
+        Ok(Answer { data: data.into(), error })
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct GetFile {
+    /// The sandbox that has the file.
+    sandbox_id: String,
+    /// A path under /home/user/.
+    file_path: String,
+    /// Accepted and not needed: reading a file never waits for running code.
+    #[serde(default, deserialize_with = "lenient", rename = "timeout")]
+    #[schema(value_type = u16, required = false, minimum = 1, maximum = 3600)]
+    _timeout: Option<Timeout>,
+}
+
+impl Tool for GetFile {
+    const NAME: &str = "CODEINTERPRETER_GET_FILE_CMD";
+    const DESCRIPTION: &str = "Get a file of up to 32 MiB from a sandbox, as base64. To look at its text, print it \
+        with CODEINTERPRETER_EXECUTE_CODE instead.";
+
+    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+        let path = HomePath::new(&self.file_path)?;
+        let download = belljar.get(&self.sandbox_id)?.download(path.as_str()).await?;
+        if download.size > MAX_INLINE_FILE {
+            return Err(Error::TooLarge(format!(
+                "{path} has {} bytes, and this action returns at most {MAX_INLINE_FILE}; compress or split it, or \
+                 download it from GET /v1/sandboxes/{{id}}/files/{{path}}",
+                download.size
+            )));
+        }
+        let mimetype = mime_guess::from_path(path.name()).first_or_octet_stream();
+        let content = BASE64_STANDARD.encode(download.into_bytes().await?);
+        Ok(json!({ "file": { "name": path.name(), "mimetype": mimetype.essence_str(), "content": content } }).into())
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct UploadFile {
+    /// The sandbox to put it in.
+    sandbox_id: String,
+    #[schema(inline)]
+    file: InlineFile,
+    /// A path under /home/user/. If it is a folder or ends in /, the file's name is added to it.
+    destination_path: String,
+    /// Whether to replace a file that is already there. Default false.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(nullable = false)]
+    overwrite: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(expecting = "an object with a name, and content in base64")]
+struct InlineFile {
+    /// The file's name, such as sales.csv.
+    name: String,
+    /// Its bytes, in base64.
+    content: String,
+}
+
+impl Tool for UploadFile {
+    const NAME: &str = "CODEINTERPRETER_UPLOAD_FILE_CMD";
+    const DESCRIPTION: &str =
+        "Put a file in a sandbox, making its folders as needed. Returns its file_path.";
+
+    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+        let mut path = HomePath::new(&self.destination_path)?;
+        let contents = decode_base64("file.content", &self.file.content)?;
+        let sandbox = belljar.get(&self.sandbox_id)?;
+        let _alive = sandbox.hold()?;
+        if self.destination_path.ends_with('/')
+            || sandbox.list(path.as_str(), None, 0).await.is_ok()
+        {
+            path = HomePath::new(&format!("{path}/{}", self.file.base_name()?))?;
+        }
+        let options = UploadOptions {
+            keep_existing: self.overwrite != Some(true),
+            ..UploadOptions::default()
+        };
+        match sandbox.upload(path.as_str(), &*contents, options).await {
+            Err(Error::File { cause: FsError::Exists, .. }) => Err(Error::Invalid(format!(
+                "{path} already exists; set overwrite to true to replace it"
+            ))),
+            uploaded => Ok(json!({ "file_path": uploaded?.path }).into()),
+        }
+    }
+}
+
+impl InlineFile {
+    /// A client may send the whole path that the file had on its own machine.
+    fn base_name(&self) -> Result<&str, Error> {
+        match self.name.rsplit(['/', '\\']).next() {
+            None | Some("" | "." | "..") => Err(Error::Invalid(format!(
+                "file.name is \"{:.300}\"; use a name such as data.csv",
+                self.name
+            ))),
+            Some(name) => Ok(name),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A file's bytes, as chunks that are shared between copies and may live on disk.
+//!
+//! Invariant: no chunk holds a byte past the file's size, and whatever no chunk holds is zero.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use crate::store::{Blob, BlobStore};
+
+pub const CHUNK: usize = 64 * 1024;
+
+/// Smaller chunks stay in RAM, where they cost no more than the record of a blob would.
+const WORTH_STORING: usize = 512;
+
+#[derive(Clone, Default)]
+pub struct Content {
+    size: u64,
+    chunks: Vec<Chunk>,
+}
+
+#[derive(Clone)]
+enum Chunk {
+    Hole,
+    Resident(Arc<Vec<u8>>),
+    Stored(Blob),
+    Packed { pack: Arc<File>, offset: u64, len: u32 },
+}
+
+/// The blob read last, so that small sequential reads load and verify it once.
+#[derive(Default)]
+pub struct LastBlob(Option<(blake3::Hash, Vec<u8>)>);
+
+impl LastBlob {
+    fn load(&mut self, blob: &Blob) -> io::Result<&[u8]> {
+        let loaded = match self.0.take() {
+            Some(loaded) if loaded.0 == blob.hash() => loaded,
+            _ => (blob.hash(), blob.read()?),
+        };
+        Ok(&self.0.insert(loaded).1)
+    }
+}
+
+impl Content {
+    /// The `size` bytes at `offset` in a file that never changes.
+    pub(super) fn packed(pack: &Arc<File>, offset: u64, size: u64) -> Self {
+        let chunks = (0..size).step_by(CHUNK).map(|start| Chunk::Packed {
+            pack: pack.clone(),
+            offset: offset + start,
+            len: (size - start).min(CHUNK as u64) as u32,
+        });
+        Self { size, chunks: chunks.collect() }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Fills `buffer` as far as the file goes, and returns how far that is.
+    pub fn read(&self, offset: u64, buffer: &mut [u8], last: &mut LastBlob) -> io::Result<usize> {
+        let len = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        for (index, start, span) in pieces(offset, len) {
+            let chunk = self.chunks.get(index).unwrap_or(&Chunk::Hole);
+            chunk.read(start, &mut buffer[span], last)?;
+        }
+        Ok(len)
+    }
+
+    /// Returns how many more bytes are now held in RAM.
+    pub(super) fn write(&mut self, offset: u64, data: &[u8]) -> io::Result<usize> {
+        let mut now_resident = 0;
+        for (index, start, span) in pieces(offset, data.len()) {
+            if self.chunks.len() <= index {
+                self.chunks.resize(index + 1, Chunk::Hole);
+            }
+            let chunk = &mut self.chunks[index];
+            if span.len() == CHUNK {
+                *chunk = Chunk::Hole;
+            }
+            let was_resident = chunk.resident_len();
+            let bytes = chunk.make_mut()?;
+            let end = start + span.len();
+            bytes.resize(bytes.len().max(end), 0);
+            self.size = self.size.max(offset + span.end as u64);
+            bytes[start..end].copy_from_slice(&data[span]);
+            now_resident += bytes.len() - was_resident;
+        }
+        Ok(now_resident)
+    }
+
+    pub(super) fn resize(&mut self, size: u64) -> io::Result<()> {
+        let (whole, rest) = ((size / CHUNK as u64) as usize, (size % CHUNK as u64) as usize);
+        if size < self.size {
+            if let Some(chunk) = self.chunks.get_mut(whole).filter(|_| rest > 0) {
+                let bytes = chunk.make_mut()?;
+                bytes.truncate(rest);
+                bytes.shrink_to_fit();
+            }
+            self.chunks.truncate(whole + usize::from(rest > 0));
+            self.chunks.shrink_to_fit();
+        }
+        self.size = size;
+        Ok(())
+    }
+
+    pub(super) fn move_to(&mut self, store: &BlobStore) -> io::Result<()> {
+        for chunk in &mut self.chunks {
+            if let Chunk::Resident(bytes) = chunk
+                && bytes.len() >= WORTH_STORING
+            {
+                *chunk = Chunk::Stored(store.put(bytes)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[cfg(test)]
+    pub(super) fn resident_len(&self) -> usize {
+        self.chunks.iter().map(Chunk::resident_len).sum()
+    }
+}
+
+impl Chunk {
+    fn resident_len(&self) -> usize {
+        match self {
+            Self::Resident(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+
+    fn read(&self, start: usize, buffer: &mut [u8], last: &mut LastBlob) -> io::Result<()> {
+        let held: &[u8] = match self {
+            Self::Hole => &[],
+            Self::Resident(bytes) => bytes,
+            Self::Stored(blob) => last.load(blob)?,
+            Self::Packed { pack, offset, len } => {
+                let filled = (*len as usize).saturating_sub(start).min(buffer.len());
+                buffer[filled..].fill(0);
+                return pack.read_exact_at(&mut buffer[..filled], offset + start as u64);
+            }
+        };
+        let held = held.get(start..).unwrap_or_default();
+        let filled = held.len().min(buffer.len());
+        buffer[..filled].copy_from_slice(&held[..filled]);
+        buffer[filled..].fill(0);
+        Ok(())
+    }
+
+    fn make_mut(&mut self) -> io::Result<&mut Vec<u8>> {
+        match self {
+            Self::Hole => *self = Self::Resident(Arc::default()),
+            Self::Stored(blob) => *self = Self::Resident(Arc::new(blob.read()?)),
+            Self::Resident(_) | Self::Packed { .. } => {}
+        }
+        match self {
+            Self::Resident(bytes) => Ok(Arc::make_mut(bytes)),
+            _ => Err(io::ErrorKind::ReadOnlyFilesystem.into()),
+        }
+    }
+}
+
+/// Splits `len` bytes at `offset` into (chunk, start within it, span of the caller's buffer).
+fn pieces(offset: u64, len: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        (done < len).then(|| {
+            let position = offset + done as u64;
+            let start = (position % CHUNK as u64) as usize;
+            let span = done..len.min(done + CHUNK - start);
+            done = span.end;
+            ((position / CHUNK as u64) as usize, start, span)
+        })
+    })
+}

@@ -1,0 +1,161 @@
+//! Opens, reads and writes files, and keeps large contents out of RAM.
+
+use std::collections::hash_map::Entry;
+use std::io;
+use std::sync::Arc;
+
+use super::inode::{Body, Inode};
+use super::resolve::{READ, WRITE};
+use super::{CHUNK, Content, FileType, FsError, FsResult, Ino, LastBlob, Tree};
+
+/// Written bytes that a tree may hold in RAM: while it is being written to, and at rest.
+const RESIDENT_WHILE_BUSY: usize = 8 << 20;
+const RESIDENT_AT_REST: usize = 512 << 10;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct OpenOptions {
+    pub read: bool,
+    pub write: bool,
+    pub create: bool,
+    pub exclusive: bool,
+    pub truncate: bool,
+    pub directory: bool,
+    pub no_follow: bool,
+}
+
+impl Tree {
+    /// The inode outlives its names until [`Self::close`].
+    pub fn open(&mut self, at: Ino, path: &str, options: OpenOptions) -> FsResult<Ino> {
+        let must_be_new = options.create && options.exclusive;
+        let follow = !options.no_follow && !must_be_new;
+        if options.create && path.ends_with('/') {
+            let place = self.locate(at, path, false)?;
+            let exists = must_be_new && place.is_dots();
+            return Err(if exists { FsError::Exists } else { FsError::IsDirectory });
+        }
+        let place = self.locate(at, path, follow || path.ends_with('/'))?;
+        let ino = if options.create && place.trailing_slash {
+            return Err(FsError::IsDirectory);
+        } else if must_be_new || (options.create && place.found.is_none()) {
+            self.create(&place, Body::File(Content::default()))?
+        } else {
+            let ino = self.existing(&place)?;
+            self.check_openable(ino, options)?;
+            if options.truncate && self.inode(ino).file_type() == FileType::File {
+                self.set_size(ino, 0)?;
+            }
+            ino
+        };
+        *self.open_counts.entry(ino).or_default() += 1;
+        Ok(ino)
+    }
+
+    /// An open, empty file with no name yet: see [`Self::publish`].
+    pub fn create_unnamed(&mut self) -> Ino {
+        let ino = self.allocate(Inode::new(Body::File(Content::default()), self.clock.now()));
+        self.open_counts.insert(ino, 1);
+        ino
+    }
+
+    pub fn close(&mut self, ino: Ino) {
+        if let Entry::Occupied(mut count) = self.open_counts.entry(ino) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+                self.free_if_unused(ino);
+            }
+        }
+    }
+
+    pub fn content(&self, ino: Ino) -> FsResult<&Content> {
+        match &self.inode(ino).body {
+            Body::File(content) => Ok(content),
+            Body::Directory(_) => Err(FsError::IsDirectory),
+            Body::Symlink(_) | Body::Device(_) => Err(FsError::Invalid),
+        }
+    }
+
+    pub fn read(&mut self, ino: Ino, offset: u64, buffer: &mut [u8]) -> FsResult<usize> {
+        let mut last_blob = std::mem::take(&mut self.last_blob);
+        let read = self.content(ino)?.read(offset, buffer, &mut last_blob);
+        self.last_blob = last_blob;
+        read.map_err(FsError::host)
+    }
+
+    pub fn write(&mut self, ino: Ino, offset: u64, data: &[u8]) -> FsResult<()> {
+        if data.is_empty() {
+            return Ok(());
+        }
+        let end = offset.saturating_add(data.len() as u64);
+        self.change_content(ino, end, |content| content.write(offset, data))
+    }
+
+    pub fn set_size(&mut self, ino: Ino, size: u64) -> FsResult<()> {
+        // Cutting a stored chunk short brings it back into RAM.
+        let loaded = (size % CHUNK as u64) as usize;
+        self.change_content(ino, size, |content| content.resize(size).map(|()| loaded))
+    }
+
+    /// Sets aside what a quiet tree need not keep in RAM.
+    pub fn settle(&mut self) -> FsResult<()> {
+        self.last_blob = LastBlob::default();
+        self.store_beyond(RESIDENT_AT_REST)
+    }
+
+    /// How many more bytes the files may hold.
+    pub fn free_bytes(&self) -> u64 {
+        self.quota.bytes - self.used.bytes
+    }
+
+    /// `change` may take the file to `end`, and returns the RAM that it took.
+    fn change_content(
+        &mut self,
+        ino: Ino,
+        end: u64,
+        change: impl FnOnce(&mut Content) -> io::Result<usize>,
+    ) -> FsResult<()> {
+        let old_size = self.content(ino)?.size();
+        if end > old_size && end - old_size > self.free_bytes() {
+            return Err(FsError::DiskQuota);
+        }
+        self.store_beyond(RESIDENT_WHILE_BUSY)?;
+        let now = self.clock.now();
+        let inode = self.inode_mut(ino);
+        inode.mark_modified(now);
+        let Body::File(content) = &mut inode.body else { unreachable!("checked above") };
+        let (resident, new_size) = (change(content), content.size());
+        self.used.bytes = self.used.bytes - old_size + new_size;
+        self.unstored.insert(ino);
+        self.unstored_bytes += resident.map_err(FsError::host)?;
+        Ok(())
+    }
+
+    fn store_beyond(&mut self, allowed: usize) -> FsResult<()> {
+        if self.unstored_bytes <= allowed {
+            return Ok(());
+        }
+        while let Some(ino) = self.unstored.first() {
+            if let Some(shared) = self.inodes.get_mut(ino)
+                && let Body::File(content) = &mut Arc::make_mut(&mut shared.0).body
+            {
+                content.move_to(&self.blobs).map_err(FsError::host)?;
+            }
+            self.unstored.pop_first();
+        }
+        self.unstored_bytes = 0;
+        Ok(())
+    }
+
+    fn check_openable(&self, ino: Ino, options: OpenOptions) -> FsResult<()> {
+        let writes = options.write || options.truncate;
+        match self.inode(ino).file_type() {
+            FileType::Directory if writes || options.create => return Err(FsError::IsDirectory),
+            FileType::Directory => {}
+            _ if options.directory => return Err(FsError::NotDirectory),
+            FileType::Symlink => return Err(FsError::Loop),
+            FileType::File | FileType::Device(_) => {}
+        }
+        let wanted = if options.read { READ } else { 0 } | if writes { WRITE } else { 0 };
+        self.check_access(ino, wanted)
+    }
+}

@@ -1,0 +1,23 @@
+//! The copy-on-write file tree that guests see. Knows nothing of WebAssembly.
+//!
+//! Invariant: no path given to this module ever reaches the host's kernel.
+
+mod changes;
+mod content;
+mod error;
+mod files;
+mod inode;
+mod layer;
+mod names;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use changes::{Change, ChangeKind};
+pub use content::{CHUNK, Content, LastBlob};
+pub use error::{FsError, FsResult};
+pub use files::OpenOptions;
+pub use inode::{Device, FileType, Ino, Name, Stat};
+pub use layer::Layer;
+pub use tree::{Clock, HOME, Quota, ROOT, Tree};

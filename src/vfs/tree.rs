@@ -1,0 +1,257 @@
+//! The inode table and its accounts.
+//!
+//! Invariant: an inode exists while it has a name or is open, and `used` is exactly the sum over
+//! the inodes and names that were added to the skeleton.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Bound;
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
+
+use super::inode::{Body, Directory, Inode, Link, Shared, Table};
+use super::{Device, FsError, FsResult, Ino, LastBlob, Layer, Name, Stat};
+use crate::store::BlobStore;
+
+pub const HOME: &str = "/home/user";
+pub const ROOT: Ino = Ino(1);
+pub(super) const USR: Ino = Ino(2);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Quota {
+    pub bytes: u64,
+    /// Files, folders, links and each further name of a file.
+    pub files: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Clock {
+    Real,
+    /// Stands still, so that the same work gives the same bytes.
+    Fixed,
+}
+
+impl Clock {
+    /// 2026-01-01, in nanoseconds since 1970.
+    pub(super) const FIXED: u64 = 1_767_225_600_000_000_000;
+
+    pub fn now(self) -> u64 {
+        match self {
+            Self::Real => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |t| t.as_nanos() as u64),
+            Self::Fixed => Self::FIXED,
+        }
+    }
+}
+
+pub struct Tree {
+    pub(super) inodes: Table,
+    pub(super) layers: Vec<Arc<Layer>>,
+    pub(super) open_counts: HashMap<Ino, u32>,
+    pub(super) used: Quota,
+    pub(super) quota: Quota,
+    pub(super) clock: Clock,
+    pub(super) blobs: BlobStore,
+    /// Files written since contents last moved to `blobs`, and the RAM that those writes took.
+    pub(super) unstored: BTreeSet<Ino>,
+    pub(super) unstored_bytes: usize,
+    pub(super) last_blob: LastBlob,
+    next_ino: u64,
+}
+
+/// What every tree starts from, and shares until it changes.
+static SKELETON: LazyLock<Table> = LazyLock::new(|| {
+    let unused = BlobStore::new("".into());
+    let mut tree = Tree::around(Table::new(), Quota::default(), Clock::Fixed, unused);
+    let mut add = |link: Option<(Ino, &str)>, body, sealed| {
+        let ino = tree.allocate(Inode { sealed, ..Inode::new(body, Clock::FIXED) });
+        if let Some((parent, name)) = link {
+            tree.attach(parent, name.into(), ino);
+        }
+        ino
+    };
+    let folder = || Body::Directory(Directory::default());
+    add(None, folder(), true);
+    add(Some((ROOT, "usr")), folder(), true);
+    add(Some((ROOT, "tmp")), folder(), false);
+    let home = add(Some((ROOT, "home")), folder(), true);
+    add(Some((home, "user")), folder(), false);
+    let dev = add(Some((ROOT, "dev")), folder(), true);
+    for (name, device) in [
+        ("null", Device::Null),
+        ("zero", Device::Zero),
+        ("random", Device::Random),
+        ("urandom", Device::Random),
+        ("stdin", Device::Stdin),
+        ("stdout", Device::Stdout),
+        ("stderr", Device::Stderr),
+    ] {
+        add(Some((dev, name)), Body::Device(device), true);
+    }
+    tree.inodes
+});
+
+impl Tree {
+    /// An empty `/home/user` and `/tmp`, beside `/dev` and `/usr`.
+    pub fn new(quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
+        Self::around(SKELETON.clone(), quota, clock, blobs)
+    }
+
+    fn around(inodes: Table, quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
+        Self {
+            next_ino: inodes.len() as u64 + 1,
+            inodes,
+            layers: Vec::new(),
+            open_counts: HashMap::new(),
+            used: Quota::default(),
+            quota,
+            clock,
+            blobs,
+            unstored: BTreeSet::new(),
+            unstored_bytes: 0,
+            last_blob: LastBlob::default(),
+        }
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    pub fn stat(&self, ino: Ino) -> Stat {
+        let inode = self.inode(ino);
+        let links = match inode.directory() {
+            Some(directory) if !self.is_removed(ino) => 2 + directory.subdirectories,
+            _ => inode.links.len() as u64,
+        };
+        Stat {
+            ino,
+            file_type: inode.file_type(),
+            mode: inode.mode,
+            links,
+            size: inode.size(),
+            accessed: inode.accessed,
+            modified: inode.modified,
+            changed: inode.changed,
+        }
+    }
+
+    /// A folder's entries in order of name, from the first one past `after`.
+    pub fn entries(
+        &self,
+        ino: Ino,
+        after: Option<&str>,
+    ) -> FsResult<impl Iterator<Item = (&Name, Ino)> + use<'_>> {
+        let directory = self.inode(ino).directory().ok_or(FsError::NotDirectory)?;
+        let start = after.map_or(Bound::Unbounded, |name| Bound::Excluded(Name::from(name)));
+        let entries = directory.entries.range::<_, Name>((start, Bound::Unbounded));
+        Ok(entries.map(|(name, ino)| (name, *ino)))
+    }
+
+    pub fn parent(&self, directory: Ino) -> Ino {
+        self.inode(directory).links.first().map_or(directory, |link| link.parent)
+    }
+
+    pub fn set_mode(&mut self, ino: Ino, mode: u16) -> FsResult<()> {
+        let inode = self.change_attributes(ino)?;
+        inode.mode = mode & 0o7777;
+        inode.revision += 1;
+        Ok(())
+    }
+
+    pub fn set_times(
+        &mut self,
+        ino: Ino,
+        accessed: Option<u64>,
+        modified: Option<u64>,
+    ) -> FsResult<()> {
+        let inode = self.change_attributes(ino)?;
+        inode.accessed = accessed.unwrap_or(inode.accessed);
+        inode.modified = modified.unwrap_or(inode.modified);
+        Ok(())
+    }
+
+    fn change_attributes(&mut self, ino: Ino) -> FsResult<&mut Inode> {
+        if self.inode(ino).sealed {
+            return Err(FsError::NotPermitted);
+        }
+        let now = self.clock.now();
+        let inode = self.inode_mut(ino);
+        inode.changed = now;
+        Ok(inode)
+    }
+
+    pub(super) fn inode(&self, ino: Ino) -> &Inode {
+        let layered = || self.layers.iter().find_map(|layer| layer.inode(ino));
+        let own = self.inodes.get(&ino).map(|shared| &*shared.0);
+        own.or_else(layered).expect("named and open inodes exist")
+    }
+
+    pub(super) fn inode_mut(&mut self, ino: Ino) -> &mut Inode {
+        Arc::make_mut(&mut self.inodes.get_mut(&ino).expect("layers are sealed").0)
+    }
+
+    pub(super) fn is_removed(&self, ino: Ino) -> bool {
+        ino != ROOT && self.inode(ino).links.is_empty()
+    }
+
+    pub(super) fn check_room(&self, bytes: u64, files: u64) -> FsResult<()> {
+        if self.used.bytes.saturating_add(bytes) > self.quota.bytes {
+            return Err(FsError::DiskQuota);
+        }
+        if self.used.files + files > self.quota.files {
+            return Err(FsError::FileQuota);
+        }
+        Ok(())
+    }
+
+    pub(super) fn allocate(&mut self, inode: Inode) -> Ino {
+        let ino = Ino(self.next_ino);
+        self.next_ino += 1;
+        self.used.bytes += inode.size();
+        self.used.files += 1;
+        self.inodes.insert(ino, Shared(Arc::new(inode)));
+        ino
+    }
+
+    pub(super) fn attach(&mut self, parent: Ino, name: Name, ino: Ino) {
+        let now = self.clock.now();
+        let inode = self.inode_mut(ino);
+        inode.changed = now;
+        inode.links.push(Link { parent, name: name.clone() });
+        let (further_name, is_directory) = (inode.links.len() > 1, inode.directory().is_some());
+        self.used.files += u64::from(further_name);
+        let directory = self.change_directory(parent);
+        directory.entries.insert(name, ino);
+        directory.subdirectories += u64::from(is_directory);
+    }
+
+    /// Removes one name. The inode stays until [`Self::free_if_unused`].
+    pub(super) fn detach(&mut self, parent: Ino, name: &str, ino: Ino) {
+        let now = self.clock.now();
+        let inode = self.inode_mut(ino);
+        inode.changed = now;
+        inode.links.retain(|link| link.parent != parent || *link.name != *name);
+        let (further_name, is_directory) = (!inode.links.is_empty(), inode.directory().is_some());
+        self.used.files -= u64::from(further_name);
+        let directory = self.change_directory(parent);
+        directory.entries.remove(name);
+        directory.subdirectories -= u64::from(is_directory);
+    }
+
+    pub(super) fn free_if_unused(&mut self, ino: Ino) {
+        if self.is_removed(ino) && !self.open_counts.contains_key(&ino) {
+            self.used.bytes -= self.inode(ino).size();
+            self.used.files -= 1;
+            self.inodes.remove(&ino);
+            self.unstored.remove(&ino);
+        }
+    }
+
+    pub(super) fn change_directory(&mut self, ino: Ino) -> &mut Directory {
+        let now = self.clock.now();
+        let inode = self.inode_mut(ino);
+        inode.mark_modified(now);
+        match &mut inode.body {
+            Body::Directory(directory) => directory,
+            _ => unreachable!("only folders have entries"),
+        }
+    }
+}
