@@ -1,5 +1,9 @@
 // QuickJS itself, and the only code that touches its internals.
 
+// The engine can measure only the stack in linear memory, where some of its recursive functions
+// keep next to nothing. Charging each check some bytes stops them before the host's stack is full.
+#define __builtin_frame_address(level) __builtin_alloca(64) // NOLINT(bugprone-reserved-identifier)
+
 #include "quickjs.c" // NOLINT(bugprone-suspicious-include): its internals are static.
 
 #include "engine.h"
@@ -90,6 +94,41 @@ void engine_settle_declarations(JSContext *ctx) {
         JS_FreeValue(ctx, old->value);
         JS_FreeAtom(ctx, old->name);
         js_free(ctx, old);
+    }
+}
+
+static JSValue eval_with_bounded_parser(JSContext *ctx, JSValueConst self, const char *source,
+                                        size_t length, const char *name, int line, int flags,
+                                        int scope) {
+    enum { PARSER_STACK = 384 * 1024 };
+    JSRuntime *runtime = ctx->rt;
+    const uintptr_t limit = runtime->stack_limit;
+    if (js_get_stack_pointer() > limit + PARSER_STACK) {
+        runtime->stack_limit = js_get_stack_pointer() - PARSER_STACK;
+    }
+    JSValue compiled = __JS_EvalInternal(ctx, self, source, length, name, line,
+                                         flags | JS_EVAL_FLAG_COMPILE_ONLY, scope);
+    runtime->stack_limit = limit;
+    if (JS_IsException(compiled) || (flags & JS_EVAL_FLAG_COMPILE_ONLY)) {
+        return compiled;
+    }
+    if ((flags & JS_EVAL_TYPE_MASK) != JS_EVAL_TYPE_DIRECT) {
+        return JS_EvalFunctionInternal(ctx, compiled, self, NULL, NULL);
+    }
+    JSStackFrame *caller = runtime->current_stack_frame;
+    const JSObject *function = JS_VALUE_GET_OBJ(caller->cur_func);
+    return JS_EvalFunctionInternal(ctx, compiled, self, function->u.func.var_refs, caller);
+}
+
+void engine_bound_parser_depth(JSContext *ctx) {
+    ctx->eval_internal = eval_with_bounded_parser;
+}
+
+void engine_pace_collector(JSRuntime *runtime, size_t least_growth) {
+    const uint64_t used = runtime->malloc_state.malloc_size;
+    const uint64_t threshold = used + (used / 2 > least_growth ? used / 2 : least_growth);
+    if (threshold < runtime->malloc_gc_threshold) {
+        runtime->malloc_gc_threshold = threshold;
     }
 }
 

@@ -10,6 +10,12 @@ int engine_release_declared_names(JSContext *ctx, JSValueConst script);
 // Undoes each declaration whose initialiser never finished, and forgets replaced bindings.
 void engine_settle_declarations(JSContext *ctx);
 
+// Gives the parser a smaller share of the stack, since each level costs the host's stack far more.
+void engine_bound_parser_depth(JSContext *ctx);
+
+// Brings the next cycle collection forward, if it was planned for a larger heap than there is now.
+void engine_pace_collector(JSRuntime *runtime, size_t least_growth);
+
 // Makes the engine consult the interrupt handler at its very next call or jump.
 void engine_poll_soon(JSContext *ctx);
 

@@ -58,8 +58,8 @@ NATIVE(open_file) {
     if (!path) {
         return JS_EXCEPTION;
     }
-    const __wasi_rights_t withheld = (JS_ToBool(ctx, argv[2]) ? 0 : read_rights) |
-                                     (JS_ToBool(ctx, argv[3]) ? 0 : write_rights);
+    const __wasi_rights_t withheld =
+        (JS_ToBool(ctx, argv[2]) ? 0 : read_rights) | (JS_ToBool(ctx, argv[3]) ? 0 : write_rights);
     __wasi_fd_t fd = 0;
     const __wasi_errno_t error = __wasi_path_open(
         ROOT, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, from_root(path), integer(ctx, argv[1]),
@@ -124,14 +124,10 @@ NATIVE(stat_file) {
         return outcome(ctx, error, 0);
     }
     JSValue fields[] = {
-        JS_NewUint32(ctx, stat.filetype),
-        JS_NewUint32(ctx, stat.dev >> 32),
-        JS_NewUint32(ctx, (uint32_t)stat.dev),
-        JS_NewFloat64(ctx, (double)stat.ino),
-        JS_NewInt64(ctx, (int64_t)stat.nlink),
-        JS_NewInt64(ctx, (int64_t)stat.size),
-        JS_NewBigUint64(ctx, stat.atim),
-        JS_NewBigUint64(ctx, stat.mtim),
+        JS_NewUint32(ctx, stat.filetype),      JS_NewUint32(ctx, stat.dev >> 32),
+        JS_NewUint32(ctx, (uint32_t)stat.dev), JS_NewFloat64(ctx, (double)stat.ino),
+        JS_NewInt64(ctx, (int64_t)stat.nlink), JS_NewInt64(ctx, (int64_t)stat.size),
+        JS_NewBigUint64(ctx, stat.atim),       JS_NewBigUint64(ctx, stat.mtim),
         JS_NewBigUint64(ctx, stat.ctim),
     };
     return JS_NewArrayFrom(ctx, sizeof fields / sizeof fields[0], fields);

@@ -14,7 +14,7 @@ enum {
     // Of the stack in linear memory. It must run out before the host's own stack does.
     STACK_LIMIT = 3584 * 1024,
     // A collection writes to every object, so it would copy the whole warm image.
-    GROWTH_BEFORE_FIRST_COLLECTION = 2 * 1024 * 1024,
+    GROWTH_BEFORE_COLLECTION = 2 * 1024 * 1024,
 };
 
 static JSContext *context;
@@ -130,6 +130,7 @@ EXPORT(boot) {
         abort();
     }
     JS_SetMaxStackSize(runtime, STACK_LIMIT);
+    engine_bound_parser_depth(context);
     JS_SetInterruptHandler(runtime, should_stop, NULL);
     JS_SetHostPromiseRejectionTracker(runtime, track_rejection, NULL);
 
@@ -153,9 +154,7 @@ EXPORT(boot) {
     JS_FreeValue(context, loaded);
 
     JS_RunGC(runtime);
-    JSMemoryUsage usage;
-    JS_ComputeMemoryUsage(runtime, &usage);
-    JS_SetGCThreshold(runtime, usage.malloc_size + GROWTH_BEFORE_FIRST_COLLECTION);
+    JS_SetGCThreshold(runtime, SIZE_MAX); // Until `run` sets the pace.
     heap_fill_reserve();
 }
 
@@ -174,6 +173,7 @@ static void call_stoppable_hook(const char *name, int argc, JSValueConst *argv) 
 EXPORT(run) {
     is_interrupted = false;
     heap_fill_reserve();
+    engine_pace_collector(JS_GetRuntime(context), GROWTH_BEFORE_COLLECTION);
     call_stoppable_hook("run", 0, NULL);
 }
 

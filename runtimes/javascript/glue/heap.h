@@ -7,7 +7,7 @@
 extern const JSMallocFunctions heap_functions;
 
 // Sets memory aside, if there is any to spare. Each failed allocation gives part of it back, so
-// that the engine can build the error and the cell can handle it.
+// that the engine has room to build the error.
 void heap_fill_reserve(void);
 
 // Whether an allocation has failed since the reserve was last filled.

@@ -11,8 +11,9 @@
 // So every driver module imports the originals, through a line added to its end.
 #define INTRINSICS                                                                                 \
     "AggregateError, Array, ArrayBuffer, BigInt, Boolean, DataView, Date, Error, Function, JSON, " \
-    "Map, Math, Number, Object, Promise, Proxy, RangeError, ReferenceError, Reflect, RegExp, Set, String, "        \
-    "Symbol, SyntaxError, TypeError, Uint16Array, Uint8Array, WeakMap, parseFloat, "   \
+    "Map, Math, Number, Object, Promise, Proxy, RangeError, ReferenceError, Reflect, RegExp, "     \
+    "Set, String, "                                                                                \
+    "Symbol, SyntaxError, TypeError, Uint16Array, Uint8Array, WeakMap, parseFloat, "               \
     "parseInt"
 
 static const char intrinsics_source[] = "export const {" INTRINSICS "} = globalThis;";
@@ -57,9 +58,10 @@ static char *resolve_within_driver(JSContext *ctx, const char *base, const char 
     }
     size_t folder_length = strrchr(base, '/') - base;
     specifier += strncmp(specifier, "./", 2) == 0 ? 2 : 0;
-    for (; strncmp(specifier, "../", 3) == 0; specifier += 3) {
-        while (folder_length > 0 && base[--folder_length] != '/') {
-        }
+    for (; strncmp(specifier, "../", 3) == 0 && folder_length > 0; specifier += 3) {
+        do {
+            folder_length--;
+        } while (folder_length > 0 && base[folder_length] != '/');
     }
     const size_t specifier_size = strlen(specifier) + 1;
     char *path = js_malloc(ctx, folder_length + 1 + specifier_size);

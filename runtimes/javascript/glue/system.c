@@ -6,8 +6,10 @@
 #include <string.h>
 #include <wasi/api.h>
 
-__attribute__((import_module("host"), import_name("call"))) size_t
-host_call(const char *request, size_t request_length, char *reply, size_t reply_capacity);
+__attribute__((import_module("host"), import_name("call"))) size_t host_call(const char *request,
+                                                                             size_t request_length,
+                                                                             char *reply,
+                                                                             size_t reply_capacity);
 
 enum { SHORT_REPLY = 1024 };
 

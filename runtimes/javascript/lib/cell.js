@@ -1,6 +1,6 @@
 // Runs one cell, and reports how it ended.
 
-import { sendValue } from './display.js';
+import { plainText } from './display.js';
 import { describeInterrupt, describeThrown, failure } from './failure.js';
 import { setMainFile } from './globals.js';
 import { ask } from './host.js';
@@ -31,12 +31,19 @@ export function run() {
   beginCell(file ? [file, ...args] : args, last);
   if (file) setMainFile(file);
 
-  const loop = new EventLoop({ number: cellNumber, isLast: last, deadline: now() + timeout * 1000 });
+  const loop = new EventLoop({
+    number: cellNumber,
+    isLast: last,
+    deadline: now() + timeout * 1000,
+  });
   const steps = file ? compileFile(code, file) : compileCell(code, `<cell-${cellNumber}>`);
   const promises = steps.map((step) => native.evaluate(step));
+  let value;
   loop.run(promises[promises.length - 1], (result) => {
-    if (!file && result.value !== undefined) sendValue(result.value);
+    if (!file && result.value !== undefined) value = plainText(result.value);
   });
+  // Held back until now, because a timer might yet have failed the cell.
+  if (value) ask({ value });
   if (last) emitExit();
 }
 

@@ -1,4 +1,4 @@
-// Sends values to the host as MIME bundles.
+// Turns values into MIME bundles, and shows them.
 
 import { invalidType, invalidValue } from './errors.js';
 import { ask } from './host.js';
@@ -10,7 +10,9 @@ const JSON_TYPE = /[/+]json$/;
 const TEXT_TYPE = /^text\/|[/+]xml$|\/javascript$/;
 
 /** @param {unknown} value */
-const plainText = (value) => [{ mime: 'text/plain', data: inspect(value, { showProxy: true }) }];
+export const plainText = (value) => [
+  { mime: 'text/plain', data: inspect(value, { showProxy: true }) },
+];
 
 /** @param {[string, unknown]} entry */
 function toPart([mime, content]) {
@@ -26,11 +28,6 @@ function toPart([mime, content]) {
   if (bytes) return { mime, data: decode(bytes, TEXT_TYPE.test(mime) ? 'utf8' : 'base64') };
   if (typeof content !== 'string') throw invalidType(mime, 'a string or bytes', content);
   return { mime, data: content };
-}
-
-/** @param {unknown} value */
-export function sendValue(value) {
-  ask({ value: plainText(value) });
 }
 
 /**

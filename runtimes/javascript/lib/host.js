@@ -28,7 +28,9 @@ function encode(value) {
   if (typeof value === 'string') return stringify(value.toWellFormed());
   if (typeof value !== 'object' || value === null) return stringify(value);
   if (Array.isArray(value)) return `[${value.map(encode).join(',')}]`;
-  return `{${Object.entries(value).map(([key, field]) => `"${key}":${encode(field)}`).join(',')}}`;
+  return `{${Object.entries(value)
+    .map(([key, field]) => `"${key}":${encode(field)}`)
+    .join(',')}}`;
 }
 
 /** @param {string | object} request */

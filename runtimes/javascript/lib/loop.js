@@ -64,7 +64,10 @@ function raiseUnhandledRejections() {
 export class EventLoop {
   #cell;
   #root;
-  /** The cell's own promise, until it settles. @type {Promise<unknown> | null} */
+  /**
+   * The cell's own promise, until it settles.
+   * @type {Promise<unknown> | null}
+   */
   #awaited = null;
   /** @type {(result: any) => void} */
   #onFulfilled = () => {};
@@ -92,7 +95,9 @@ export class EventLoop {
     if (waitingImmediates.size > 0 && waitingTimers[0]?.due <= now() + 1) native.sleep(1);
 
     while (this.#awaited) {
-      const canSettle = this.#cell.isLast ? this.#some((task) => task.isRef) : this.#some(() => true);
+      const canSettle = this.#cell.isLast
+        ? this.#some((task) => task.isRef)
+        : this.#some(() => true);
       if (!canSettle) throw new Error('The cell awaits a promise that nothing is left to settle');
       this.#turn();
     }

@@ -14,14 +14,20 @@ import { now } from './node/performance.js';
  * @property {Task | null} interval The interval that it is, or that led to it.
  */
 
-/** A binary heap, soonest first. @type {Task[]} */
+/**
+ * A binary heap, soonest first.
+ * @type {Task[]}
+ */
 export const waitingTimers = [];
 /** @type {Set<Task>} */
 export const waitingImmediates = new Set();
 /** @type {(() => void)[]} */
 export const waitingTicks = [];
 
-/** New tasks descend from this. @type {Pick<Task, 'cell' | 'interval'>} */
+/**
+ * New tasks descend from this.
+ * @type {Pick<Task, 'cell' | 'interval'>}
+ */
 let parent = { cell: 0, interval: null };
 let nextOrder = 0;
 
@@ -47,7 +53,10 @@ const put = (task, place) => {
   task.place = place;
 };
 
-/** Moves a task up or down from `place` to where it belongs. @type {typeof put} */
+/**
+ * Moves a task up or down from `place` to where it belongs.
+ * @type {typeof put}
+ */
 const sift = (task, place) => {
   while (place > 0 && isSooner(task, waitingTimers[(place - 1) >> 1])) {
     put(waitingTimers[(place - 1) >> 1], place);

@@ -73,7 +73,9 @@ export function installStacks() {
         storeStack(target, stack);
         return stack;
       },
-      set: (value) => storeStack(target, value),
+      set(value) {
+        storeStack(target, value);
+      },
       configurable: true,
     });
   };

@@ -3,7 +3,10 @@
 import { inspect } from './inspect.js';
 import { formatNumeric } from './primitives.js';
 
-/** Whether the cell, and not the engine, defined how the object becomes a string. @param {any} object */
+/**
+ * Whether the cell, and not the engine, defined how the object becomes a string.
+ * @param {any} object
+ */
 function hasCustomString(object) {
   const method = object[Symbol.toPrimitive] ?? object.toString;
   return typeof method === 'function' && !/\[native code\]/.test(String(method));
@@ -20,7 +23,8 @@ function toJson(value) {
 }
 
 /** @type {(value: any, convert: (value: any) => number) => string} */
-const asNumber = (value, convert) => (typeof value === 'symbol' ? 'NaN' : formatNumeric(convert(value)));
+const asNumber = (value, convert) =>
+  typeof value === 'symbol' ? 'NaN' : formatNumeric(convert(value));
 
 /** @type {Record<string, (value: any, options?: object) => string>} */
 const DIRECTIVES = {
@@ -33,7 +37,8 @@ const DIRECTIVES = {
   i: (value) => (typeof value === 'bigint' ? formatNumeric(value) : asNumber(value, parseInt)),
   f: (value) => asNumber(value, parseFloat),
   j: toJson,
-  o: (value, options) => inspect(value, { ...options, showHidden: true, showProxy: true, depth: 4 }),
+  o: (value, options) =>
+    inspect(value, { ...options, showHidden: true, showProxy: true, depth: 4 }),
   O: (value, options) => inspect(value, options),
   c: () => '',
 };

@@ -82,7 +82,9 @@ export const formatNested = (context, value, level, step = 2) => {
   return text;
 };
 
-/** @type {(context: Context, object: any, accessor: PropertyDescriptor, level: number) => string} */
+/**
+ * @type {(context: Context, object: any, accessor: PropertyDescriptor, level: number) => string}
+ */
 const formatAccessor = (context, object, { get, set }, level) => {
   const label = [get && 'Getter', set && 'Setter'].filter(Boolean).join('/');
   if (!get || (context.getters !== true && context.getters !== (set ? 'set' : 'get'))) {
@@ -139,7 +141,7 @@ function constructorName(value) {
 
 /** @type {(context: Context, value: any, kind: string) => (string | symbol)[]} */
 const visibleKeys = (context, value, kind) => {
-  const isList = kind === 'Array' || kind === 'Arguments' || isTypedArray(value);
+  const isList = kind === 'Array' || isTypedArray(value);
   const keys = isList ? native.namedKeys(value) : Reflect.ownKeys(value);
   return context.showHidden ? keys : keys.filter((key) => propertyIsEnumerable.call(value, key));
 };
@@ -211,7 +213,11 @@ const formatValue = (context, value, level) => {
     value = parts[0];
   }
   const method = context.customInspect && value[custom];
-  if (typeof method === 'function' && method !== inspect && value.constructor?.prototype !== value) {
+  if (
+    typeof method === 'function' &&
+    method !== inspect &&
+    value.constructor?.prototype !== value
+  ) {
     const result = callCustom(context, method, receiver, level);
     if (result !== receiver) {
       if (typeof result === 'object') return formatValue(context, result, level);

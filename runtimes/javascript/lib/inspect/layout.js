@@ -61,7 +61,10 @@ const fitsOnOneLine = (context, entries, used, base) => {
   return length <= context.breakLength && !base.includes('\n');
 };
 
-/** The layout of `compact: true`. @type {(c: Context, e: string[], s: Shape) => string} */
+/**
+ * The layout of `compact: true`.
+ * @type {(c: Context, e: string[], s: Shape) => string}
+ */
 const layOutTightly = (context, entries, { base, open, close }) => {
   const head = base ? `${open} ${base}` : open;
   if (fitsOnOneLine(context, entries, 0, base)) return `${head} ${entries.join(', ')} ${close}`;

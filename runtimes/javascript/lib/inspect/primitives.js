@@ -3,7 +3,15 @@
 /** @import { Context } from './inspect.js' */
 
 /** @type {Record<string, string>} */
-const SHORT_ESCAPES = { '\b': 'b', '\t': 't', '\n': 'n', '\f': 'f', '\r': 'r', '\\': '\\', "'": "'" };
+const SHORT_ESCAPES = {
+  '\b': 'b',
+  '\t': 't',
+  '\n': 'n',
+  '\f': 'f',
+  '\r': 'r',
+  '\\': '\\',
+  "'": "'",
+};
 const NEEDS_ESCAPE = /[\p{Cc}\p{Cs}\\']/gu;
 const MIN_LENGTH_TO_SPLIT = 16;
 
@@ -39,7 +47,10 @@ const escape = (text, mark) =>
     return hex.length > 2 ? `\\u${hex}` : `\\x${hex.toUpperCase().padStart(2, '0')}`;
   });
 
-/** Picks the quotation mark that needs no escapes. @param {string} text */
+/**
+ * Picks the quotation mark that needs no escapes.
+ * @param {string} text
+ */
 export function quote(text) {
   let mark = "'";
   if (text.includes("'")) {

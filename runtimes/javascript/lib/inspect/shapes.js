@@ -41,7 +41,9 @@ const braced = (name, items) => ({ base: '', open: name ? `${name} {` : '{', clo
 /** @type {(base: string) => Shape} */
 const bare = (base) => ({ base, open: '{', close: '}' });
 
-/** @type {(context: Context, all: any[], format: (item: any) => string, total?: number) => string[]} */
+/**
+ * @type {(context: Context, all: any[], format: (item: any) => string, total?: number) => string[]}
+ */
 const firstItems = (context, all, format, total = all.length) => {
   const shown = Array.from({ length: Math.min(total, context.maxArrayLength) }, (_, i) =>
     format(all[i]),
@@ -74,14 +76,19 @@ const arrayItems = (context, array, level) => {
 /** @type {(context: Context, subject: Subject) => Shape} */
 const arrayShape = (context, subject) => {
   const { value, kind, constructor, tag } = subject;
-  let name = '';
-  if (kind === 'Arguments') name = '[Arguments] ';
-  else if (constructor !== 'Array' || tag) name = `${title(subject, kind, `(${value.length})`)} `;
+  const name =
+    constructor === 'Array' && !tag ? '' : `${title(subject, kind, `(${value.length})`)} `;
   /** @type {Shape['items']} */
   const items = isTypedArray(value)
     ? () => firstItems(context, value, (item) => formatPrimitive(context, item))
     : (level) => arrayItems(context, value, level);
-  return { base: '', open: `${name}[`, close: ']', list: value, items: value.length ? items : undefined };
+  return {
+    base: '',
+    open: `${name}[`,
+    close: ']',
+    list: value,
+    items: value.length ? items : undefined,
+  };
 };
 
 /** @type {(context: Context, subject: Subject) => Shape} */
@@ -95,7 +102,12 @@ const collectionShape = (context, subject) => {
     const format = (item) => formatNested(context, item, level);
     const iterator = isMap ? mapEntries.call(value) : setValues.call(value);
     const first = iterator.take(context.maxArrayLength).toArray();
-    return firstItems(context, first, isMap ? (pair) => pair.map(format).join(' => ') : format, size);
+    return firstItems(
+      context,
+      first,
+      isMap ? (pair) => pair.map(format).join(' => ') : format,
+      size,
+    );
   };
   return braced(title(subject, kind, `(${size})`), size ? items : undefined);
 };
@@ -192,7 +204,7 @@ export const hexBytes = (bytes, limit) => {
 /** @type {(context: Context, subject: Subject) => Shape} */
 export const shapeOf = (context, subject) => {
   const { value, kind } = subject;
-  if (kind === 'Array' || kind === 'Arguments' || isTypedArray(value)) {
+  if (kind === 'Array' || isTypedArray(value)) {
     return arrayShape(context, subject);
   }
   if (typeof value === 'function') return functionShape(context, subject);
@@ -222,8 +234,8 @@ export const shapeOf = (context, subject) => {
     case 'WeakMap':
     case 'WeakSet':
       return braced(title(subject, kind), () => [paint(context, '<items unknown>', 'special')]);
-    case 'WeakRef':
-      return braced(title(subject, kind), (level) => [formatNested(context, value.deref(), level)]);
+    case 'Arguments':
+      return braced('[Arguments]');
     case 'ArrayBuffer':
     case 'SharedArrayBuffer':
       subject.keys.unshift('byteLength');

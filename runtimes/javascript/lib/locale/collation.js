@@ -2,20 +2,31 @@
 
 import { checkedOptions, needsIntl, replaceMethods } from './english.js';
 
-const BASE_ORDER = '\t\n\v\f\r _-,;:!?.\'"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz';
-const ACCENT_ORDER = '\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0327\u0328\u0304';
+const BASE_ORDER =
+  '\t\n\v\f\r _-,;:!?.\'"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz';
+const ACCENT_ORDER =
+  '\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0327\u0328\u0304';
 const MAX_REMEMBERED_KEYS = 20_000;
 
-/** Which of the three levels of a sort key count. @type {Record<string, number[]>} */
+/**
+ * Which of the three levels of a sort key count.
+ * @type {Record<string, number[]>}
+ */
 const LEVELS = { base: [0], accent: [0, 1], case: [0, 2], variant: [0, 1, 2] };
 
 /** @type {Record<string, unknown[]>} */
 const SUPPORTED = { numeric: [true, false], sensitivity: Object.keys(LEVELS), usage: ['sort'] };
 
-/** A sort compares each text many times. @type {Map<string, string[]>} */
+/**
+ * A sort compares each text many times.
+ * @type {Map<string, string[]>}
+ */
 const rememberedKeys = new Map();
 
-/** Letters, accents and case, each as a string that sorts by code unit. @type {(text: string, numeric: boolean) => string[]} */
+/**
+ * Letters, accents and case, each as a string that sorts by code unit.
+ * @type {(text: string, numeric: boolean) => string[]}
+ */
 const sortKey = (text, numeric) => {
   let [letters, accents, cases] = ['', '', ''];
   for (const unit of text.normalize('NFD').match(numeric ? /\d+|[^]/gu : /[^]/gu) ?? []) {
@@ -55,19 +66,26 @@ const rememberedKey = (text, numeric) => {
 const caseConversion = (convert) =>
   function (locales) {
     // Only these languages have case rules of their own.
-    if (/^(?:az|el|lt|tr)\b/i.test(String(locales))) throw needsIntl(`the case rules of '${locales}'`);
+    if (/^(?:az|el|lt|tr)\b/i.test(String(locales)))
+      throw needsIntl(`the case rules of '${locales}'`);
     return convert.call(this);
   };
 
 export function installCollation() {
   replaceMethods(String.prototype, {
     localeCompare(other, locales, given) {
-      const { numeric = false, sensitivity = 'variant' } = checkedOptions('localeCompare', locales, given, SUPPORTED);
+      const { numeric = false, sensitivity = 'variant' } = checkedOptions(
+        'localeCompare',
+        locales,
+        given,
+        SUPPORTED,
+      );
       const [left, right] = [String(this), String(other)];
       if (left === right) return 0;
       const a = rememberedKey(left, numeric);
       const b = rememberedKey(right, numeric);
-      for (const level of LEVELS[sensitivity]) if (a[level] !== b[level]) return a[level] < b[level] ? -1 : 1;
+      for (const level of LEVELS[sensitivity])
+        if (a[level] !== b[level]) return a[level] < b[level] ? -1 : 1;
       return 0;
     },
     toLocaleLowerCase: caseConversion(String.prototype.toLowerCase),

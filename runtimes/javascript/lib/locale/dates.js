@@ -2,7 +2,10 @@
 
 import { checkedOptions, needsIntl, replaceMethods } from './english.js';
 
-const MONTHS = 'January February March April May June July August September October November December'.split(' ');
+const MONTHS =
+  'January February March April May June July August September October November December'.split(
+    ' ',
+  );
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 const DIGITS = ['numeric', '2-digit'];
 const WORDS = ['long', 'short'];
@@ -24,7 +27,8 @@ const WHOLE_DATE = { year: 'numeric', month: 'numeric', day: 'numeric' };
 const WHOLE_TIME = { hour: 'numeric', minute: '2-digit', second: '2-digit' };
 
 /** @type {(value: number, style: string) => string} */
-const digits = (value, style) => (style === '2-digit' ? String(value % 100).padStart(2, '0') : String(value));
+const digits = (value, style) =>
+  style === '2-digit' ? String(value % 100).padStart(2, '0') : String(value);
 
 /** @type {(name: string, style: string) => string} */
 const word = (name, style) => (style === 'long' ? name : name.slice(0, 3));
@@ -38,9 +42,13 @@ const formatDate = (date, { weekday, year, month, day }) => {
   let text;
   if (WORDS.includes(month)) {
     const monthText = word(MONTHS[date.getUTCMonth()], month);
-    text = day ? [`${monthText} ${dayText}`, yearText] : [year ? `${monthText} ${yearText}` : monthText];
+    text = day
+      ? [`${monthText} ${dayText}`, yearText]
+      : [year ? `${monthText} ${yearText}` : monthText];
   } else {
-    text = [[month && digits(date.getUTCMonth() + 1, month), dayText, yearText].filter(Boolean).join('/')];
+    text = [
+      [month && digits(date.getUTCMonth() + 1, month), dayText, yearText].filter(Boolean).join('/'),
+    ];
   }
   return [weekday && word(WEEKDAYS[date.getUTCDay()], weekday), ...text].filter(Boolean).join(', ');
 };
@@ -56,7 +64,9 @@ const formatTime = (date, { hour, minute, second, hour12 = true }) => {
   return hour12 ? `${parts.join(':')} ${hours < 12 ? 'AM' : 'PM'}` : parts.join(':');
 };
 
-/** @type {(method: string, showsDate: boolean, showsTime: boolean) => (this: Date, ...args: unknown[]) => string} */
+/**
+ * @type {(method: string, showsDate: boolean, showsTime: boolean) => (this: Date, ...args: unknown[]) => string}
+ */
 const localeMethod = (method, showsDate, showsTime) =>
   function (locales, given) {
     if (Number.isNaN(this.getTime())) return 'Invalid Date';

@@ -27,7 +27,10 @@ export function checkedOptions(method, locales, options, supported) {
   return options ?? {};
 }
 
-/** @type {(prototype: object, methods: Record<string, (this: any, ...args: any[]) => unknown>) => void} */
+/**
+ * @type {(prototype: object, methods: Record<string, (this: any, ...args: any[]) => unknown>) => void}
+ */
 export const replaceMethods = (prototype, methods) => {
-  for (const [name, value] of Object.entries(methods)) Object.defineProperty(prototype, name, { value });
+  for (const [name, value] of Object.entries(methods))
+    Object.defineProperty(prototype, name, { value });
 };

@@ -32,12 +32,17 @@ const scaled = (magnitude, power) => {
 const formatDigits = (magnitude, options) => {
   const { style, minimumFractionDigits, maximumFractionDigits, minimumIntegerDigits = 1 } = options;
   const [usualLeast, usualMost] = style === 'currency' ? [2, 2] : [0, style === 'percent' ? 0 : 3];
-  const least = Math.floor(minimumFractionDigits ?? Math.min(usualLeast, maximumFractionDigits ?? Infinity));
+  const least = Math.floor(
+    minimumFractionDigits ?? Math.min(usualLeast, maximumFractionDigits ?? Infinity),
+  );
   const most = Math.floor(maximumFractionDigits ?? Math.max(usualMost, least));
   if (!(least >= 0 && least <= most && most <= 100)) {
     throw new RangeError('maximumFractionDigits value is out of range.');
   }
-  const digits = String(scaled(magnitude, most + (style === 'percent' ? 2 : 0))).padStart(most + minimumIntegerDigits, '0');
+  const digits = String(scaled(magnitude, most + (style === 'percent' ? 2 : 0))).padStart(
+    most + minimumIntegerDigits,
+    '0',
+  );
   let whole = digits.slice(0, digits.length - most);
   const fraction = digits.slice(whole.length).replace(/0+$/, '').padEnd(least, '0');
   if (options.useGrouping !== false) {
@@ -51,7 +56,8 @@ const formatDigits = (magnitude, options) => {
 const formatNumber = (value, locales, given) => {
   const options = checkedOptions('toLocaleString', locales, given, SUPPORTED);
   const { style, currency } = options;
-  if (style === 'currency' && !currency) throw new TypeError('Currency code is required with currency style.');
+  if (style === 'currency' && !currency)
+    throw new TypeError('Currency code is required with currency style.');
   const isNegative = value < 0 || Object.is(value, -0);
   const magnitude = isNegative ? -value : value;
   let text = Number.isNaN(value) ? 'NaN' : '∞';
@@ -64,6 +70,7 @@ export function installNumberFormats() {
   for (const { prototype } of [Number, BigInt]) {
     const valueOf = /** @type {() => number | bigint} */ (prototype.valueOf);
     replaceMethods(prototype, {
+      /** @type {(this: unknown, locales: unknown, options: unknown) => string} */
       toLocaleString(locales, options) {
         return formatNumber(valueOf.call(this), locales, options);
       },
@@ -71,6 +78,7 @@ export function installNumberFormats() {
   }
   for (const prototype of [Array.prototype, Object.getPrototypeOf(Uint8Array.prototype)]) {
     replaceMethods(prototype, {
+      /** @type {(this: any[], locales: unknown, options: unknown) => string} */
       toLocaleString(locales, options) {
         return Array.from(this, (item) => item?.toLocaleString(locales, options) ?? '').join(',');
       },

@@ -35,7 +35,10 @@ const patternCheck = (operator, shouldMatch) => (actual, expected, message) => {
   raise(message, { actual, expected, operator }, fallback);
 };
 
-/** Why a thrown value is not the expected one, if it is not. @type {(thrown: any, expected: any) => string | undefined} */
+/**
+ * Why a thrown value is not the expected one, if it is not.
+ * @type {(thrown: any, expected: any) => string | undefined}
+ */
 const mismatch = (thrown, expected) => {
   if (types.isRegExp(expected)) {
     if (expected.test(String(thrown))) return undefined;
@@ -89,7 +92,9 @@ const attemptAsync = async (action) => {
   }
 };
 
-/** @typedef {(operator: string, noun: string, outcome: Outcome, expected: any, message: any) => void} Verdict */
+/**
+ * @typedef {(operator: string, noun: string, outcome: Outcome, expected: any, message: any) => void} Verdict
+ */
 
 /** @type {Verdict} */
 const expectFailure = (operator, noun, outcome, expected, message) => {
@@ -116,7 +121,11 @@ const expectSuccess = (operator, noun, outcome, expected, message) => {
 /** @type {Check} */
 const ok = (actual, message) => {
   if (actual) return;
-  raise(message, { actual, expected: true, operator: '==' }, 'The expression evaluated to a falsy value');
+  raise(
+    message,
+    { actual, expected: true, operator: '==' },
+    'The expression evaluated to a falsy value',
+  );
 };
 
 /** @type {Record<string, Check>} */
@@ -157,4 +166,7 @@ export const strictAssert = Object.assign(ok.bind(null), checks, {
 });
 Object.assign(strictAssert, { strict: strictAssert });
 
-export const assert = Object.assign(ok.bind(null), checks, { AssertionError, strict: strictAssert });
+export const assert = Object.assign(ok.bind(null), checks, {
+  AssertionError,
+  strict: strictAssert,
+});

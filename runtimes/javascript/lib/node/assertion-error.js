@@ -3,9 +3,12 @@
 import { inspect } from '../inspect/inspect.js';
 
 const MAX_INLINE_LENGTH = 12;
-const CONTEXT_LINES = 3;
+const CONTEXT_LINES = 5;
 
-/** One property a line, so that two values can be compared by line. @param {unknown} value */
+/**
+ * One property a line, so that two values can be compared by line.
+ * @param {unknown} value
+ */
 const expand = (value) =>
   inspect(value, {
     compact: false,
@@ -41,7 +44,11 @@ const difference = (actual, expected) => {
   }
   const after = actual.slice(actual.length - tail).slice(0, CONTEXT_LINES);
   return lines
-    .concat(minuses, after.map((line) => `  ${line}`), tail > CONTEXT_LINES ? ['...'] : [])
+    .concat(
+      minuses,
+      after.map((line) => `  ${line}`),
+      tail > CONTEXT_LINES ? ['...'] : [],
+    )
     .join('\n');
 };
 
@@ -77,11 +84,17 @@ const describe = (operator, actual, expected) => {
 };
 
 export class AssertionError extends Error {
-  /** @param {{message?: unknown, actual?: unknown, expected?: unknown, operator?: string}} options */
+  /**
+   * @param {{message?: unknown, actual?: unknown, expected?: unknown, operator?: string}} options
+   */
   constructor({ message, actual, expected, operator }) {
     const isGenerated = message === undefined || message === null;
     super(isGenerated ? describe(operator, actual, expected) : String(message));
-    Object.defineProperty(this, 'name', { value: 'AssertionError', writable: true, configurable: true });
+    Object.defineProperty(this, 'name', {
+      value: 'AssertionError',
+      writable: true,
+      configurable: true,
+    });
     this.generatedMessage = isGenerated;
     this.code = 'ERR_ASSERTION';
     this.actual = actual;

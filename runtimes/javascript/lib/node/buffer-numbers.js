@@ -21,7 +21,10 @@ const requireFits = (value, size, isSigned) => {
   }
 };
 
-/** Node's name for each type, DataView's name for it, and its size. @type {[string, string, number][]} */
+/**
+ * Node's name for each type, DataView's name for it, and its size.
+ * @type {[string, string, number][]}
+ */
 const FIXED_SIZE_TYPES = [
   ['Int8', 'Int8', 1],
   ['UInt8', 'Uint8', 1],

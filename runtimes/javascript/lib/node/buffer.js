@@ -1,6 +1,14 @@
 // `Buffer` and the `buffer` module.
 
-import { codedError, invalidType, invalidValue, outOfRange, requireInteger, requireType, withMissing } from '../errors.js';
+import {
+  codedError,
+  invalidType,
+  invalidValue,
+  outOfRange,
+  requireInteger,
+  requireType,
+  withMissing,
+} from '../errors.js';
 import { hexBytes } from '../inspect/shapes.js';
 import { native } from '../native.js';
 import { numberMethods } from './buffer-numbers.js';
@@ -22,7 +30,10 @@ export const Buffer = function Buffer(/** @type {any} */ value, /** @type {any[]
 /** @type {(...args: any[]) => Uint8Array} */
 const create = (...args) => Reflect.construct(Uint8Array, args, Buffer);
 
-/** A Buffer that shares the given bytes. @param {Uint8Array} bytes */
+/**
+ * A Buffer that shares the given bytes.
+ * @param {Uint8Array} bytes
+ */
 export const asBuffer = (bytes) => create(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** @type {(value: unknown, name: string) => Uint8Array} */
@@ -42,16 +53,20 @@ const from = (value, ...rest) => {
     if (typeof value.length === 'number') return create(value);
     if (value.type === 'Buffer' && Array.isArray(value.data)) return create(value.data);
   }
-  const expected = 'of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object';
-  throw invalidType('first', expected, value);
+  const expected =
+    'of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object';
+  throw invalidType('value', expected, value);
 };
 
 /** @type {(size: number, filler?: unknown, encoding?: string) => Uint8Array} */
 const alloc = (size, filler, encoding) => {
   requireType(size, 'number', 'size');
-  if (!(size >= 0 && size <= MAX_LENGTH)) throw outOfRange('size', `>= 0 && <= ${MAX_LENGTH}`, size);
+  if (!(size >= 0 && size <= MAX_LENGTH))
+    throw outOfRange('size', `>= 0 && <= ${MAX_LENGTH}`, size);
   const buffer = create(size);
-  return filler === undefined ? buffer : methods.fill.call(buffer, filler, 0, buffer.length, encoding);
+  return filler === undefined
+    ? buffer
+    : methods.fill.call(buffer, filler, 0, buffer.length, encoding);
 };
 
 /** @type {(a: Uint8Array, b: Uint8Array) => number} */
@@ -71,7 +86,9 @@ export const concat = (list, length) => {
   return joined;
 };
 
-/** @type {(bytes: Uint8Array, step: 1 | -1, value: any, start: any, encoding?: string) => number} */
+/**
+ * @type {(bytes: Uint8Array, step: 1 | -1, value: any, start: any, encoding?: string) => number}
+ */
 const search = (bytes, step, value, start, encoding) => {
   if (typeof start === 'string') [start, encoding] = [undefined, start];
   if (typeof value === 'number') value = Uint8Array.of(value);
@@ -99,9 +116,12 @@ const swap = (bytes, size) => {
   return bytes;
 };
 
-/** @type {Record<string | symbol, (this: Uint8Array, ...args: any[]) => any>} */
+/**
+ * @type {Record<string | symbol, (this: Uint8Array, ...args: any[]) => any> & ThisType<Uint8Array>}
+ */
 const methods = {
-  toString(encoding, start = 0, end = this.length) {
+  /** @param {string} [encoding] */
+  toString(encoding, start = 0, end = MAX_LENGTH) {
     return decode(subarray.call(this, Math.max(start, 0), Math.max(end, 0)), encoding);
   },
   toJSON() {
@@ -120,7 +140,7 @@ const methods = {
     const other = requireBytes(target, 'target').subarray(targetStart, targetEnd);
     return compare(this.subarray(start, end), other);
   },
-  copy(target, targetStart = 0, start = 0, end = this.length) {
+  copy(target, targetStart = 0, start = 0, end = MAX_LENGTH) {
     const room = requireBytes(target, 'target').length - requireInteger(targetStart, 'targetStart');
     if (room <= 0) return 0;
     requireInteger(start, 'sourceStart');

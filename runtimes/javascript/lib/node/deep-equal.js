@@ -21,7 +21,10 @@ const haveEqualItems = (a, b, equal) => {
 
 class Comparison {
   #isStrict;
-  /** Pairs being compared further up. A cycle back to one adds no difference. @type {Map<object, Set<object>>} */
+  /**
+   * Pairs being compared further up. A cycle back to one adds no difference.
+   * @type {Map<object, Set<object>>}
+   */
   #open = new Map();
 
   /** @param {boolean} isStrict */
@@ -46,7 +49,11 @@ class Comparison {
     return result;
   };
 
-  /** What an object holds apart from its properties. @param {any} a @param {any} b */
+  /**
+   * What an object holds apart from its properties.
+   * @param {any} a
+   * @param {any} b
+   */
   #equalContents(a, b) {
     if (Array.isArray(a)) return a.length === b.length;
     if (isError(a)) {
@@ -58,12 +65,17 @@ class Comparison {
     if (kind === 'Map' || kind === 'Set') return this.#equalCollections(a, b, kind === 'Map');
     if (kind === 'RegExp') return String(a) === String(b) && a.lastIndex === b.lastIndex;
     if (kind === 'Date' || types.isBoxedPrimitive(a)) return Object.is(unbox(a), unbox(b));
-    if (isTypedArray(a)) return haveEqualItems(a, b, this.#isStrict ? Object.is : (x, y) => x === y);
+    if (isTypedArray(a))
+      return haveEqualItems(a, b, this.#isStrict ? Object.is : (x, y) => x === y);
     const bytes = bytesOf(a);
     return !bytes || haveEqualItems(bytes, bytesOf(b), Object.is);
   }
 
-  /** @param {any} a @param {any} b @param {boolean} isMap */
+  /**
+   * @param {any} a
+   * @param {any} b
+   * @param {boolean} isMap
+   */
   #equalCollections(a, b, isMap) {
     if (a.size !== b.size) return false;
     /** @type {(from: any, other: any) => [unknown, unknown][]} */
@@ -82,7 +94,10 @@ class Comparison {
     });
   }
 
-  /** @param {any} a @param {any} b */
+  /**
+   * @param {any} a
+   * @param {any} b
+   */
   #equalProperties(a, b) {
     const keys = this.#comparedKeys(a);
     return (
@@ -94,7 +109,8 @@ class Comparison {
   /** @param {object} object */
   #comparedKeys(object) {
     return (isTypedArray(object) ? native.namedKeys(object) : Reflect.ownKeys(object)).filter(
-      (key) => (this.#isStrict || typeof key === 'string') && propertyIsEnumerable.call(object, key),
+      (key) =>
+        (this.#isStrict || typeof key === 'string') && propertyIsEnumerable.call(object, key),
     );
   }
 }

@@ -28,19 +28,31 @@ const toCodeUnits = (text, units) => {
 /** @param {string} text */
 const fromLatin1 = (text) => toCodeUnits(text, new Uint8Array(text.length));
 
-/** Takes either alphabet and skips anything else, as Node does. @param {string} text */
+/**
+ * Takes either alphabet and skips anything else, as Node does.
+ * @param {string} text
+ */
 function fromBase64(text) {
-  const digits = text.split('=', 1)[0].replaceAll('-', '+').replaceAll('_', '/').replace(/[^\w+/]/g, '');
+  const digits = text
+    .split('=', 1)[0]
+    .replaceAll('-', '+')
+    .replaceAll('_', '/')
+    .replace(/[^\w+/]/g, '');
   return Bytes.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
-/** Stops at the first pair that is not hexadecimal. @param {string} text */
+/**
+ * Stops at the first pair that is not hexadecimal.
+ * @param {string} text
+ */
 function fromHex(text) {
   const fault = text.search(/[^\da-f]/i);
   return Bytes.fromHex(text.slice(0, (fault < 0 ? text.length : fault) & ~1));
 }
 
-/** @typedef {{encode: (text: string) => Uint8Array, decode: (bytes: Uint8Array) => string}} Codec */
+/**
+ * @typedef {{encode: (text: string) => Uint8Array, decode: (bytes: Uint8Array) => string}} Codec
+ */
 
 /** @type {Codec} */
 const utf8 = { encode: native.encodeUtf8, decode: native.decodeUtf8 };
@@ -49,7 +61,8 @@ const latin1 = { encode: fromLatin1, decode: fromCodeUnits };
 /** @type {Codec} */
 const utf16 = {
   encode: (text) => toCodeUnits(text, new Uint16Array(text.length)),
-  decode: (bytes) => fromCodeUnits(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1)),
+  decode: (bytes) =>
+    fromCodeUnits(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1)),
 };
 
 /** @type {Record<string, Codec>} */
@@ -72,7 +85,8 @@ const CODECS = {
 };
 
 /** @param {unknown} name */
-export const isEncoding = (name) => typeof name === 'string' && Object.hasOwn(CODECS, name.toLowerCase());
+export const isEncoding = (name) =>
+  typeof name === 'string' && Object.hasOwn(CODECS, name.toLowerCase());
 
 /** @param {string | null} [name] */
 export function codecFor(name) {
@@ -87,8 +101,12 @@ export const encode = (text, encoding) => codecFor(encoding).encode(text);
 /** @type {(bytes: Uint8Array, encoding?: string | null) => string} */
 export const decode = (bytes, encoding) => codecFor(encoding).decode(bytes);
 
-/** A view of the bytes of an ArrayBuffer, typed array or DataView. @param {any} value */
+/**
+ * A view of the bytes of an ArrayBuffer, typed array or DataView.
+ * @param {any} value
+ */
 export function bytesOf(value) {
-  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  if (ArrayBuffer.isView(value))
+    return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
   return types.isAnyArrayBuffer(value) ? new Uint8Array(value) : undefined;
 }

@@ -7,7 +7,10 @@ import { isError } from './types.js';
 /** @typedef {string | symbol} EventName */
 /** @typedef {Function & {listener?: Function}} Listener */
 
-/** Lists are replaced and never edited, so `emit` need not copy. @type {WeakMap<object, Map<EventName, Listener[]>>} */
+/**
+ * Lists are replaced and never edited, so `emit` need not copy.
+ * @type {WeakMap<object, Map<EventName, Listener[]>>}
+ */
 const tables = new WeakMap();
 /** @type {WeakMap<object, number>} */
 const limits = new WeakMap();
@@ -78,7 +81,8 @@ const methods = {
   },
   removeAllListeners(name) {
     for (const each of name === undefined ? this.eventNames() : [name]) {
-      for (const listener of listenersOf(this, each).toReversed()) this.removeListener(each, listener);
+      for (const listener of listenersOf(this, each).toReversed())
+        this.removeListener(each, listener);
     }
     return this;
   },

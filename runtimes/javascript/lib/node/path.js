@@ -12,7 +12,10 @@ const checked = (text) => {
 /** @param {string} text */
 const isAbsolute = (text) => checked(text).startsWith('/');
 
-/** The names in a path, with `.` and `..` worked out. @param {string} text */
+/**
+ * The names in a path, with `.` and `..` worked out.
+ * @param {string} text
+ */
 function segments(text) {
   const names = [];
   for (const name of text.split('/')) {

@@ -38,7 +38,11 @@ function outputStream(fd) {
     return true;
   };
   const stream = Object.assign(new EventEmitter(), { fd, writable: true, write });
-  return withMissing(stream, fd === STDOUT ? 'process.stdout' : 'process.stderr', 'cork end uncork');
+  return withMissing(
+    stream,
+    fd === STDOUT ? 'process.stdout' : 'process.stderr',
+    'cork end uncork',
+  );
 }
 
 const stdin = { fd: 0 };
@@ -116,7 +120,8 @@ Object.defineProperties(process, {
     get: () => exitCode,
     set(code) {
       if (typeof code === 'string' && /^-?\d+$/.test(code)) code = Number(code);
-      exitCode = code === undefined || code === null ? undefined : requireInteger(code, 'code', -Infinity);
+      exitCode =
+        code === undefined || code === null ? undefined : requireInteger(code, 'code', -Infinity);
     },
   },
 });

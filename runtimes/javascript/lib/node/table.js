@@ -26,7 +26,10 @@ const iterationColumns = (items, arePairs) => {
 /** @type {(data: any, chosen?: string[]) => Column[]} */
 const recordColumns = (data, chosen) => {
   const labels = Object.keys(data);
-  /** An object, so that numeric headings come first, as in Node. @type {Record<string, string[]>} */
+  /**
+   * An object, so that numeric headings come first, as in Node.
+   * @type {Record<string, string[]>}
+   */
   const fields = Object.create(null);
   /** @type {string[]} */
   const primitives = [];

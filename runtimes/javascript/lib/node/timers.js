@@ -7,7 +7,10 @@ import { cancel, newTask, startTimer, waitingImmediates } from '../schedule.js';
 
 const MAX_DELAY = 2 ** 31 - 1;
 
-/** Only timers that a cell has turned into numbers are listed. @type {Map<number, Timeout>} */
+/**
+ * Only timers that a cell has turned into numbers are listed.
+ * @type {Map<number, Timeout>}
+ */
 const timeoutsById = new Map();
 let nextId = 1;
 

@@ -22,7 +22,10 @@ const UNBOXERS = {
   Symbol: Symbol.prototype.valueOf,
 };
 
-/** The primitive inside a wrapper object or a date. @param {object} value */
+/**
+ * The primitive inside a wrapper object or a date.
+ * @param {object} value
+ */
 export const unbox = (value) => UNBOXERS[native.className(value) ?? ''].call(value);
 
 /** @type {(value: unknown) => boolean} */

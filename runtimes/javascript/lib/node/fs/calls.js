@@ -5,7 +5,10 @@ import { native } from '../../native.js';
 
 export const FileType = { block: 1, character: 2, directory: 3, file: 4, socket: 6, link: 7 };
 
-/** By WASI's number: the code, Linux's number and Node's words. @type {Record<number, [string, number, string]>} */
+/**
+ * By WASI's number: the code, Linux's number and Node's words.
+ * @type {Record<number, [string, number, string]>}
+ */
 const ERRORS = {
   2: ['EACCES', 13, 'permission denied'],
   6: ['EAGAIN', 11, 'resource temporarily unavailable'],
@@ -38,7 +41,14 @@ const ERRORS = {
 };
 
 /** As the glue returns them. */
-export const Errno = { EACCES: -2, EEXIST: -20, EISDIR: -31, ELOOP: -32, ENOENT: -44, ENOTDIR: -54 };
+export const Errno = {
+  EACCES: -2,
+  EEXIST: -20,
+  EISDIR: -31,
+  ELOOP: -32,
+  ENOENT: -44,
+  ENOTDIR: -54,
+};
 
 let workingDirectory = '/home/user';
 
@@ -79,7 +89,10 @@ export const absolute = (path, syscall) => {
   return path.startsWith('/') ? path : `${workingDirectory}/${path}`;
 };
 
-/** The path with every link followed. @type {(path: string, syscall: string) => string} */
+/**
+ * The path with every link followed.
+ * @type {(path: string, syscall: string) => string}
+ */
 export const realPath = (path, syscall) => {
   // This rules out missing names and loops, so the walk below ends.
   check(native.stat(absolute(path, syscall), true), syscall, path);

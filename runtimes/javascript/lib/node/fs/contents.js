@@ -53,8 +53,16 @@ export const open = (path, flags, mode) => {
     (bits & O_CREAT ? WasiOpen.create : 0) |
     (bits & O_EXCL ? WasiOpen.exclusive : 0) |
     (bits & O_TRUNC ? WasiOpen.truncate : 0);
-  const [reads, writes, appends] = [!(bits & O_WRONLY), !!(bits & (O_WRONLY | O_RDWR)), !!(bits & O_APPEND)];
-  const fd = check(native.open(absolute(text, 'open'), wasiFlags, reads, writes, appends), 'open', text);
+  const [reads, writes, appends] = [
+    !(bits & O_WRONLY),
+    !!(bits & (O_WRONLY | O_RDWR)),
+    !!(bits & O_APPEND),
+  ];
+  const fd = check(
+    native.open(absolute(text, 'open'), wasiFlags, reads, writes, appends),
+    'open',
+    text,
+  );
   if (needsMode) setCreationMode(text, mode);
   return fd;
 };
@@ -71,12 +79,17 @@ const filePosition = (position) =>
     ? CURRENT_POSITION
     : requireInteger(Number(position), 'position', CURRENT_POSITION);
 
-/** The part of a buffer to use, and the position in the file. @type {(buffer: unknown, rest: any[]) => [Uint8Array, number]} */
+/**
+ * The part of a buffer to use, and the position in the file.
+ * @type {(buffer: unknown, rest: any[]) => [Uint8Array, number]}
+ */
 const transferArguments = (buffer, rest) => {
   const bytes = bytesOf(buffer);
   if (!bytes) throw invalidType('buffer', 'an instance of Buffer, TypedArray, or DataView', buffer);
   const isOptions = typeof rest[0] === 'object' && rest[0] !== null;
-  const [offset, length, position] = isOptions ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
+  const [offset, length, position] = isOptions
+    ? [rest[0].offset, rest[0].length, rest[0].position]
+    : rest;
   const start = requireInteger(offset ?? 0, 'offset', 0, bytes.length);
   const count = requireInteger(length ?? bytes.length - start, 'length', 0, bytes.length - start);
   return [bytes.subarray(start, start + count), filePosition(position)];
@@ -89,7 +102,9 @@ export const read = (fd, buffer, ...rest) =>
 /** @type {(fd: number, data: unknown, ...rest: any[]) => number} */
 export const write = (fd, data, ...rest) => {
   const [bytes, position] =
-    typeof data === 'string' ? [encode(data, rest[1]), filePosition(rest[0])] : transferArguments(data, rest);
+    typeof data === 'string'
+      ? [encode(data, rest[1]), filePosition(rest[0])]
+      : transferArguments(data, rest);
   return check(native.write(requireInteger(fd, 'fd'), bytes, position), 'write');
 };
 
@@ -113,7 +128,8 @@ const fileOptions = (options, where) => {
 /** @param {number} fd */
 function readToEnd(fd) {
   const stat = native.stat(fd, true);
-  if (typeof stat !== 'number' && stat[0] === FileType.directory) throw systemError(Errno.EISDIR, 'read');
+  if (typeof stat !== 'number' && stat[0] === FileType.directory)
+    throw systemError(Errno.EISDIR, 'read');
   const chunks = [];
   // Sized so that a regular file usually fills one chunk, which then needs no copy.
   let chunk = new Uint8Array((typeof stat !== 'number' && stat[5]) || CHUNK_SIZE);
@@ -133,7 +149,7 @@ function readToEnd(fd) {
 
 /** @type {(fd: number, bytes: Uint8Array) => void} */
 const writeAll = (fd, bytes) => {
-  for (let done = 0; done < bytes.length; ) done += write(fd, bytes, done);
+  for (let done = 0; done < bytes.length;) done += write(fd, bytes, done);
 };
 
 /** @type {(file: unknown, options?: any) => string | Uint8Array} */
@@ -147,9 +163,14 @@ export const readFile = (file, options) => {
 /** @type {(defaultFlag: string) => (file: unknown, data: unknown, options?: any) => void} */
 const fileWriter = (defaultFlag) => (file, data, options) => {
   const { encoding, mode, flag = defaultFlag } = fileOptions(options, 'fs.writeFile');
-  const bytes = typeof data === 'string' ? encode(data, encoding) : ArrayBuffer.isView(data) && bytesOf(data);
+  const bytes =
+    typeof data === 'string' ? encode(data, encoding) : ArrayBuffer.isView(data) && bytesOf(data);
   if (!bytes) {
-    throw invalidType('data', 'of type string or an instance of Buffer, TypedArray, or DataView', data);
+    throw invalidType(
+      'data',
+      'of type string or an instance of Buffer, TypedArray, or DataView',
+      data,
+    );
   }
   withFile(file, flag, mode, (fd) => writeAll(fd, bytes));
 };
@@ -159,10 +180,15 @@ export const appendFile = fileWriter('a');
 
 /** @type {(file: unknown, size?: number) => void} */
 export const truncate = (file, size = 0) => {
-  withFile(file, 'r+', undefined, (fd) => check(native.truncate(fd, requireInteger(size, 'len')), 'ftruncate'));
+  withFile(file, 'r+', undefined, (fd) =>
+    check(native.truncate(fd, requireInteger(size, 'len')), 'ftruncate'),
+  );
 };
 
-/** Every write reaches the file tree at once, so only the descriptor is checked. @param {number} fd */
+/**
+ * Every write reaches the file tree at once, so only the descriptor is checked.
+ * @param {number} fd
+ */
 export function fsync(fd) {
   fstat(fd);
 }
@@ -170,7 +196,12 @@ export function fsync(fd) {
 /** @type {(source: unknown, target: unknown, mode?: number) => void} */
 export const copyFile = (source, target, mode = 0) => {
   const [from, to] = [pathText(source), pathText(target)];
-  const [type, permissions, , inode] = check(native.stat(absolute(from, 'copyfile'), true), 'copyfile', from, to);
+  const [type, permissions, , inode] = check(
+    native.stat(absolute(from, 'copyfile'), true),
+    'copyfile',
+    from,
+    to,
+  );
   if (type === FileType.directory) throw systemError(Errno.EISDIR, 'copyfile', from, to);
   const existing = native.stat(absolute(to, 'copyfile'), true);
   if (typeof existing !== 'number') {
@@ -180,7 +211,7 @@ export const copyFile = (source, target, mode = 0) => {
   withFile(from, 'r', undefined, (input) =>
     withFile(to, 'w', undefined, (output) => {
       const chunk = new Uint8Array(CHUNK_SIZE);
-      for (let count; (count = read(input, chunk)) > 0; ) writeAll(output, chunk.subarray(0, count));
+      for (let count; (count = read(input, chunk)) > 0;) writeAll(output, chunk.subarray(0, count));
     }),
   );
   chmod(to, permissions);

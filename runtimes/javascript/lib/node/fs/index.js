@@ -2,46 +2,104 @@
 
 import { requireType, withMissing } from '../../errors.js';
 import { setImmediate } from '../timers.js';
-import { appendFile, close, constants, copyFile, fsync, open, read, readFile, truncate, write, writeFile } from './contents.js';
+import {
+  appendFile,
+  close,
+  constants,
+  copyFile,
+  fsync,
+  open,
+  read,
+  readFile,
+  truncate,
+  write,
+  writeFile,
+} from './contents.js';
 import { access, Dirent, exists, fstat, lstat, stat, Stats } from './stats.js';
-import { chmod, link, mkdir, mkdtemp, readdir, readlink, realpath, rename, rm, rmdir, symlink, unlink, utimes } from './tree.js';
+import {
+  chmod,
+  link,
+  mkdir,
+  mkdtemp,
+  readdir,
+  readlink,
+  realpath,
+  rename,
+  rm,
+  rmdir,
+  symlink,
+  unlink,
+  utimes,
+} from './tree.js';
 
 /** @type {Record<string, Function>} */
 const BY_PATH = {
-  access, appendFile, chmod, copyFile, link, lstat, mkdir, mkdtemp, readFile, readdir, readlink,
-  realpath, rename, rm, rmdir, stat, symlink, truncate, unlink, utimes, writeFile,
+  access,
+  appendFile,
+  chmod,
+  copyFile,
+  link,
+  lstat,
+  mkdir,
+  mkdtemp,
+  readFile,
+  readdir,
+  readlink,
+  realpath,
+  rename,
+  rm,
+  rmdir,
+  stat,
+  symlink,
+  truncate,
+  unlink,
+  utimes,
+  writeFile,
 };
 
 /** @type {Record<string, Function>} */
-const BY_DESCRIPTOR = { close, fdatasync: fsync, fstat, fsync, ftruncate: truncate, open, read, write };
+const BY_DESCRIPTOR = {
+  close,
+  fdatasync: fsync,
+  fstat,
+  fsync,
+  ftruncate: truncate,
+  open,
+  read,
+  write,
+};
 
 /**
  * The work is done at once, and only its result waits for the next turn of the event loop.
  * @type {(operation: Function) => (...args: any[]) => void}
  */
-const withCallback = (operation) => (...args) => {
-  const done = operation === close && args.length === 1 ? () => {} : args.pop();
-  requireType(done, 'function', 'cb');
-  try {
-    const result = operation(...args);
-    const results = operation === read || operation === write ? [result, args[1]] : [result];
-    setImmediate(done, null, ...(result === undefined ? [] : results));
-  } catch (error) {
-    // Bad arguments are thrown, and failures of the file system passed on.
-    if (error instanceof TypeError || error instanceof RangeError) throw error;
-    setImmediate(done, error);
-  }
-};
+const withCallback =
+  (operation) =>
+  (...args) => {
+    const done = operation === close && args.length === 1 ? () => {} : args.pop();
+    requireType(done, 'function', 'cb');
+    try {
+      const result = operation(...args);
+      const results = operation === read || operation === write ? [result, args[1]] : [result];
+      setImmediate(done, null, ...(result === undefined ? [] : results));
+    } catch (error) {
+      // Bad arguments are thrown, and failures of the file system passed on.
+      if (error instanceof TypeError || error instanceof RangeError) throw error;
+      setImmediate(done, error);
+    }
+  };
 
 /** @type {(operation: Function) => (...args: any[]) => Promise<any>} */
-const withPromise = (operation) => (...args) =>
-  new Promise((resolve, reject) => {
-    try {
-      setImmediate(resolve, operation(...args));
-    } catch (error) {
-      setImmediate(reject, error);
-    }
-  });
+const withPromise =
+  (operation) =>
+  (...args) =>
+    new Promise((resolve, reject) => {
+      try {
+        setImmediate(resolve, operation(...args));
+      } catch (error) {
+        setImmediate(reject, error);
+      }
+    });
 
 /** @type {Record<string, (fd: number, ...args: any[]) => unknown>} */
 const HANDLE_OPERATIONS = {
@@ -75,7 +133,11 @@ for (const [name, operation] of Object.entries(HANDLE_OPERATIONS)) {
   };
   Object.defineProperty(FileHandle.prototype, name, { value, writable: true, configurable: true });
 }
-withMissing(FileHandle.prototype, 'FileHandle', 'chmod createReadStream createWriteStream readLines readv utimes writev');
+withMissing(
+  FileHandle.prototype,
+  'FileHandle',
+  'chmod createReadStream createWriteStream readLines readv utimes writev',
+);
 
 /** @type {(...args: Parameters<typeof open>) => FileHandle} */
 const openHandle = (...args) => new FileHandle(open(...args));
@@ -90,7 +152,8 @@ export const fs = {
   constants,
   promises,
   existsSync: exists,
-  exists: (/** @type {unknown} */ path, /** @type {Function} */ done) => void setImmediate(done, exists(path)),
+  exists: (/** @type {unknown} */ path, /** @type {Function} */ done) =>
+    void setImmediate(done, exists(path)),
 };
 
 for (const [name, operation] of Object.entries({ ...BY_PATH, ...BY_DESCRIPTOR })) {

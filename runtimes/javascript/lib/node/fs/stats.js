@@ -74,7 +74,16 @@ export class Stats extends Typed {
     this.dev = dev;
     this.mode = (TYPE_BITS[type] ?? 0) | permissions;
     const blocks = Math.ceil(size / 4096) * 8;
-    Object.assign(this, { nlink, uid: USER_ID, gid: USER_ID, rdev: 0, blksize: 4096, ino, size, blocks });
+    Object.assign(this, {
+      nlink,
+      uid: USER_ID,
+      gid: USER_ID,
+      rdev: 0,
+      blksize: 4096,
+      ino,
+      size,
+      blocks,
+    });
     const [atimeMs, mtimeMs, ctimeMs] = times.map((time) => Number(time / 1000n) / 1000);
     Object.assign(this, { atimeMs, mtimeMs, ctimeMs, birthtimeMs: ctimeMs });
     const [atime, mtime, ctime, birthtime] = [atimeMs, mtimeMs, ctimeMs, ctimeMs].map(

@@ -40,7 +40,8 @@ export const symlink = changeOfTwo('symlink');
 export const unlink = (/** @type {unknown} */ path) => changeOne('unlink', path);
 
 /** @type {(mode: number | string) => number} */
-const modeBits = (mode) => requireInteger(typeof mode === 'string' ? parseInt(mode, 8) : mode, 'mode') & 0o7777;
+const modeBits = (mode) =>
+  requireInteger(typeof mode === 'string' ? parseInt(mode, 8) : mode, 'mode') & 0o7777;
 
 /** @type {(path: unknown, mode: number | string) => void} */
 export const chmod = (path, mode) => {
@@ -54,9 +55,13 @@ export const setCreationMode = (path, mode) => {
   if (mode !== undefined && mode !== null) chmod(path, modeBits(mode) & ~UMASK);
 };
 
-/** With `recursive`, returns the first folder that it made. @type {(path: unknown, options?: any) => string | undefined} */
+/**
+ * With `recursive`, returns the first folder that it made.
+ * @type {(path: unknown, options?: any) => string | undefined}
+ */
 export const mkdir = (path, options) => {
-  const { recursive = false, mode } = typeof options === 'object' ? (options ?? {}) : { mode: options };
+  const { recursive = false, mode } =
+    typeof options === 'object' ? (options ?? {}) : { mode: options };
   const text = pathText(path);
   const make = () => native.changeTree(TreeChange.mkdir, absolute(text, 'mkdir'));
   let result = make();
@@ -101,7 +106,9 @@ export const readdir = (path, options) => {
     const folder = inner ? paths.join(root, inner) : root;
     for (const [name, type] of list(folder)) {
       const relative = inner ? `${inner}/${name}` : name;
-      found.push(options?.withFileTypes ? new Dirent(name, type, folder) : encodeName(relative, options));
+      found.push(
+        options?.withFileTypes ? new Dirent(name, type, folder) : encodeName(relative, options),
+      );
       if (options?.recursive && type === FileType.directory) folders.push(relative);
     }
   }
@@ -135,7 +142,8 @@ export const readlink = (path, options) => {
 };
 
 /** @type {(path: unknown, options?: unknown) => string | Uint8Array} */
-export const realpath = (path, options) => encodeName(realPath(pathText(path), 'realpath'), options);
+export const realpath = (path, options) =>
+  encodeName(realPath(pathText(path), 'realpath'), options);
 
 /** @type {(path: unknown, accessed: unknown, modified: unknown) => void} */
 export const utimes = (path, accessed, modified) => {
@@ -143,5 +151,9 @@ export const utimes = (path, accessed, modified) => {
   const nanoseconds = (time) =>
     BigInt(Math.round(Number(time) * (time instanceof Date ? 1e3 : 1e6))) * 1000n;
   const text = pathText(path);
-  check(native.setTimes(absolute(text, 'utime'), nanoseconds(accessed), nanoseconds(modified)), 'utime', text);
+  check(
+    native.setTimes(absolute(text, 'utime'), nanoseconds(accessed), nanoseconds(modified)),
+    'utime',
+    text,
+  );
 };
