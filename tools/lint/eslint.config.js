@@ -1,0 +1,16 @@
+import js from '@eslint/js';
+
+export default [
+  js.configs.recommended,
+  {
+    // Only the language's own globals are declared: the driver must import everything else,
+    // because a cell may replace `console`, `process` or `setTimeout`.
+    languageOptions: { ecmaVersion: 'latest', sourceType: 'module' },
+    linterOptions: { reportUnusedDisableDirectives: 'error' },
+    rules: {
+      eqeqeq: 'error',
+      'no-var': 'error',
+      'prefer-const': ['error', { destructuring: 'all' }],
+    },
+  },
+];
