@@ -67,7 +67,7 @@ pub(super) async fn run(args: Args, config: Config) -> Result<u8> {
     let sandbox =
         belljar.throwaway(SandboxOptions { limits: Some(limits), ..SandboxOptions::default() })?;
     let exit_code = run_in(&sandbox, args).await;
-    sandbox.delete().await;
+    belljar.delete_all().await;
     match exit_code {
         Err(error)
             if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) =>

@@ -11,8 +11,9 @@ use wasmtime::{Config, Engine, InstanceAllocationStrategy};
 /// How long a guest runs before it checks its deadline and lets others run.
 const TIME_SLICE: Duration = Duration::from_millis(5);
 
-/// Large enough that an interpreter meets its own recursion limit first.
-pub(super) const WASM_STACK: usize = 32 << 20;
+/// Interpreters watch only the stack in their linear memory, where a frame can be many times
+/// smaller than it is here. This is large enough that they meet their own limit first.
+pub(super) const WASM_STACK: usize = 128 << 20;
 const HOST_STACK: usize = 1 << 20;
 
 pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {

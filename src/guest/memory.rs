@@ -39,6 +39,8 @@ pub(super) struct MemoryShare {
     /// The total that growth may reach, or `None` while the image is being mapped.
     ceiling: Option<u64>,
     grown: u64,
+    /// Growth has been refused since spare memory was last released.
+    refused: bool,
     written: u64,
     measured_at: Option<Duration>,
     /// Host addresses.
@@ -49,7 +51,16 @@ pub(super) struct MemoryShare {
 impl MemoryShare {
     pub fn new(budget: Arc<MemoryBudget>) -> Self {
         let (image, stack) = (0..0, 0..0);
-        Self { budget, ceiling: None, grown: 0, written: 0, measured_at: None, image, stack }
+        Self {
+            budget,
+            ceiling: None,
+            grown: 0,
+            refused: false,
+            written: 0,
+            measured_at: None,
+            image,
+            stack,
+        }
     }
 
     /// Lets one call into the guest take all but the reserve, or else half of what is left.
@@ -57,6 +68,12 @@ impl MemoryShare {
         let limit = self.budget.limit;
         let left = limit.saturating_sub(self.budget.used());
         self.ceiling = Some(limit - RESERVE.min(limit / 4).min(left / 2));
+        self.refused = false;
+    }
+
+    /// The reserve is spent, so the guest could not even run a cell that frees memory.
+    pub fn is_stuck(&self) -> bool {
+        self.refused && self.budget.used() + (1 << 20) > self.budget.limit
     }
 
     /// To be called on the guest's stack, near its top.
@@ -72,11 +89,16 @@ impl MemoryShare {
             return false;
         }
         self.measured_at = Some(cpu_time);
-        let stack = if ran_long { own_bytes(&self.stack) } else { 0 };
+        let before = self.written;
+        self.measure(ran_long);
+        self.written > before && self.budget.used() > self.budget.limit
+    }
+
+    fn measure(&mut self, with_stack: bool) {
+        let stack = if with_stack { own_bytes(&self.stack) } else { 0 };
         let before = std::mem::replace(&mut self.written, own_bytes(&self.image) + stack);
         self.budget.used.fetch_add(self.written, Relaxed);
         self.budget.used.fetch_sub(before, Relaxed);
-        self.written > before && self.budget.used() > self.budget.limit
     }
 }
 
@@ -95,7 +117,13 @@ impl ResourceLimiter for MemoryShare {
     ) -> wasmtime::Result<bool> {
         let Some(ceiling) = self.ceiling else { return Ok(true) };
         let growth = (desired - current) as u64;
+        // Near the limit, a stale measurement would allow growth for which the guest is later killed.
+        let is_near = self.budget.used() + growth + RESERVE * 2 > ceiling;
+        if is_near && (self.grown + growth) >> 21 != self.grown >> 21 {
+            self.measure(true);
+        }
         let fits = desired as u64 <= 1 << 32 && self.budget.used() + growth <= ceiling;
+        self.refused |= !fits;
         if fits {
             self.grown += growth;
             self.budget.used.fetch_add(growth, Relaxed);

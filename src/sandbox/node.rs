@@ -113,6 +113,8 @@ impl Belljar {
     pub async fn delete_all(&self) {
         let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
         futures_util::future::join_all(sandboxes.iter().map(Sandbox::delete)).await;
+        let blobs = self.0.blobs.clone();
+        let _ = executor().spawn_blocking(move || blobs.collect()).await;
     }
 }
 

@@ -26,6 +26,9 @@ struct Index {
     /// Exists only while there are blobs, so small jobs never touch the disk.
     folder: Weak<Scratch>,
     blobs: HashMap<Hash, Weak<Held>>,
+    /// Deleting a large file's blobs takes seconds, so a thread of its own does that.
+    unreferenced: Vec<(Hash, Arc<Scratch>)>,
+    is_collecting: bool,
 }
 
 #[derive(Clone)]
@@ -44,6 +47,8 @@ impl BlobStore {
     }
 
     pub fn put(&self, bytes: &[u8]) -> io::Result<Blob> {
+        // So that no guest can fill the disk by writing faster than its old blobs are deleted.
+        self.0.collect_one();
         let hash = blake3::hash(bytes);
         let mut index = self.0.index.lock();
         if let Some(held) = index.blobs.get(&hash).and_then(Weak::upgrade) {
@@ -62,6 +67,37 @@ impl BlobStore {
         let held = Arc::new(Held { hash, folder, store: self.0.clone() });
         index.blobs.insert(hash, Arc::downgrade(&held));
         Ok(Blob(held))
+    }
+
+    /// Deletes now what would soon be deleted anyway.
+    pub fn collect(&self) {
+        while self.0.collect_one() {}
+    }
+}
+
+impl Shared {
+    fn collect_one(&self) -> bool {
+        let mut index = self.index.lock();
+        let Some((hash, folder)) = index.unreferenced.pop() else { return false };
+        // The same bytes may have been put again, and even dropped and deleted again, since.
+        if !index.blobs.contains_key(&hash)
+            && let Err(error) = folder.dir.remove_file(hash.to_hex().as_str())
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(%error, "could not remove a blob");
+        }
+        true
+    }
+
+    fn collect_until_done(&self) {
+        loop {
+            while self.collect_one() {}
+            let mut index = self.index.lock();
+            if index.unreferenced.is_empty() {
+                index.is_collecting = false;
+                return;
+            }
+        }
     }
 }
 
@@ -86,8 +122,11 @@ impl Drop for Held {
         // The same bytes may have been put again while we waited for the lock.
         if index.blobs.get(&self.hash).is_some_and(|held| held.strong_count() == 0) {
             index.blobs.remove(&self.hash);
-            if let Err(error) = self.folder.dir.remove_file(self.hash.to_hex().as_str()) {
-                tracing::warn!(%error, "could not remove a blob");
+            index.unreferenced.push((self.hash, self.folder.clone()));
+            if !index.is_collecting {
+                let store = self.store.clone();
+                let collector = std::thread::Builder::new().name("belljar-collect".into());
+                index.is_collecting = collector.spawn(move || store.collect_until_done()).is_ok();
             }
         }
     }
@@ -110,10 +149,13 @@ mod tests {
         assert_eq!(files(&other), 2);
 
         drop(first);
+        store.collect();
         assert_eq!(second.read().unwrap(), b"same");
         drop(second);
+        store.collect();
         assert_eq!(files(&other), 1);
         drop(other);
+        store.collect();
         assert_eq!(std::fs::read_dir(parent.path()).unwrap().count(), 0);
     }
 

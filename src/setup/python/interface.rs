@@ -31,6 +31,7 @@ impl Strings {
 pub(super) fn apply(editor: &mut Editor, strings: Strings) -> Result<()> {
     add_exports(editor, strings)?;
     adapt_host_call(editor)?;
+    count_deallocations(editor)?;
     reveal_modes(editor)
 }
 
@@ -91,6 +92,18 @@ fn adapt_host_call(editor: &mut Editor) -> Result<()> {
         (i32.const 0)",
     )?;
     editor.edit("host_call", "[Call host_door_call]", "call @call_and_fetch_reply")
+}
+
+/// CPython frees a long chain of objects in stages when it sees its C stack run low. Here that
+/// recursion takes none of the C stack, so it would overflow the native one instead.
+fn count_deallocations(editor: &mut Editor) -> Result<()> {
+    editor.replace(
+        "_Py_Dealloc",
+        "(param i32)
+        (global.set 0 (i32.sub (global.get 0) (i32.const 256)))
+        (call @original__Py_Dealloc (local.get 0))
+        (global.set 0 (i32.add (global.get 0) (i32.const 256)))",
+    )
 }
 
 /// Moves the permission bits from the upper half of `st_dev` to `st_mode`.
