@@ -1,22 +1,18 @@
 """Times belljar over HTTP beside a Jupyter kernel, in one run, and checks every answer.
 
-Prints a Markdown table, and fails if a target is missed. Usage: against_jupyter.py BELLJAR_BINARY
+Prints a Markdown table, and fails if a target is missed.
 """
 
-import contextlib
-import http.client
-import json
-import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 from jupyter_client.manager import start_new_kernel
+from server import Server, serve
 
 GROUP_BY = """
 import pandas as pd
@@ -41,43 +37,11 @@ ROUNDS, SANDBOXES_A_ROUND = 10, 30
 IDLE_SANDBOXES, IDLE_TARGET_BYTES = 300, 2_000_000
 
 
-class Server:
-    def __init__(self, pid: int, address: str) -> None:
-        self.pid = pid
-        self.connection = http.client.HTTPConnection(address)
-
-    def call(self, method: str, path: str, body: object = None) -> Any:
-        self.connection.request(method, path, None if body is None else json.dumps(body).encode())
-        reply = self.connection.getresponse()
-        text = reply.read()
-        if reply.status >= 300:
-            raise ConnectionError(f"{method} {path}: {text!r}")
-        return json.loads(text or "null")
-
-    def start_and_run(self, job: Job) -> Callable[[], object]:
-        """Returns what ends the sandbox, which is not timed."""
-        sandbox = f"/v1/sandboxes/{self.call('POST', '/v1/sandboxes')['id']}"
-        check(job, self.call("POST", f"{sandbox}/run", {"code": job.code})["stdout"])
-        return lambda: self.call("DELETE", sandbox)
-
-    def own_bytes(self) -> int:
-        """Memory that is not shared with a file, page tables included."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return sum(int(size) * 1024 for size in re.findall(r"(?:RssAnon|VmSwap|VmPTE):\s+(\d+)", status))
-
-
-@contextlib.contextmanager
-def serve(binary: str) -> Iterator[Server]:
-    subprocess.run([binary, "setup"], check=True, stdout=subprocess.DEVNULL)
-    with subprocess.Popen([binary, "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stderr
-            server = Server(process.pid, process.stderr.readline().strip().rpartition("/")[2])
-            server.start_and_run(JOBS[0])()
-            server.call("POST", "/v1/run", {"language": "javascript", "code": "1"})
-            yield server
-        finally:
-            process.kill()
+def start_and_run_sandbox(server: Server, job: Job) -> Callable[[], object]:
+    """Returns what ends the sandbox, which is not timed."""
+    sandbox = server.create_sandbox()
+    check(job, server.call("POST", f"{sandbox}/run", {"code": job.code})["stdout"])
+    return lambda: server.call("DELETE", sandbox)
 
 
 def start_and_run_kernel(job: Job) -> Callable[[], object]:
@@ -112,7 +76,7 @@ def compare(server: Server, job: Job) -> bool:
     # They take turns, so that whatever else the machine is doing slows both.
     for _ in range(ROUNDS):
         theirs.append(milliseconds(start_and_run_kernel, job))
-        ours += [milliseconds(server.start_and_run, job) for _ in range(SANDBOXES_A_ROUND)]
+        ours += [milliseconds(partial(start_and_run_sandbox, server), job) for _ in range(SANDBOXES_A_ROUND)]
     median, p99 = statistics.median(ours), statistics.quantiles(ours, n=100)[98]
     kernel = statistics.median(theirs)
     print(f"| {job.title} | {median:.2f} | {p99:.2f} | {kernel:.0f} | {kernel / median:.0f}× | {job.target_ratio}× |")
@@ -122,22 +86,22 @@ def compare(server: Server, job: Job) -> bool:
 def idle_memory(server: Server) -> bool:
     before = server.own_bytes()
     for _ in range(IDLE_SANDBOXES):
-        server.start_and_run(JOBS[0])
+        start_and_run_sandbox(server, JOBS[0])
     each = (server.own_bytes() - before) / IDLE_SANDBOXES
-    print(f"\nAn idle sandbox that has run a cell holds {each / 1e6:.2f} MB (target: under {IDLE_TARGET_BYTES / 1e6:.0f}).")
+    print(f"\nAn idle sandbox that has run a cell holds {each / 1e6:.2f} MB (target: {IDLE_TARGET_BYTES / 1e6:.0f}).")
     return each < IDLE_TARGET_BYTES
 
 
-def main(binary: str) -> int:
+def main() -> int:
     print("| Job | belljar median, ms | p99, ms | Jupyter median, ms | Faster by | Target |")
     print("|---|---|---|---|---|---|")
-    with serve(binary) as server:
+    with serve() as server:
         met = [compare(server, job) for job in JOBS]
     # In a new server, which has no freed memory to reuse.
-    with serve(binary) as server:
+    with serve() as server:
         met.append(idle_memory(server))
     return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main())

@@ -82,6 +82,7 @@ impl Sandbox {
         contents: impl AsyncRead,
         options: UploadOptions,
     ) -> Result<Entry, Error> {
+        HomePath::new(path)?;
         let _call = self.begin_call()?;
         let sandbox = self.clone();
         let begin = move |tree: &mut Tree, _: &str| {
@@ -118,12 +119,12 @@ impl Sandbox {
 
     /// Reads a regular file, following links. The sandbox lives until the stream is dropped.
     pub async fn download(&self, path: &str) -> Result<Download, Error> {
-        let call = self.begin_call()?;
+        let (home_path, call) = (HomePath::new(path)?, self.begin_call()?);
         let content = self
             .at_path(path, |tree, path| tree.content(tree.resolve(ROOT, path, true)?).cloned())
             .await?;
         let size = content.size();
-        let reader = Reader { content, path: HomePath::new(path)?, offset: 0, _call: call };
+        let reader = Reader { content, path: home_path, offset: 0, _call: call };
         let stream = stream::try_unfold(reader, async |reader| blocking(|| reader.next()).await?);
         Ok(Download { size, stream: stream.boxed() })
     }

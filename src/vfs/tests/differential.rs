@@ -63,7 +63,12 @@ impl Pair {
         real: Result<B, Errno>,
     ) -> Option<(A, B)> {
         let outcomes = (ours.as_ref().err().map(|e| errno(*e)), real.as_ref().err().copied());
-        assert_eq!(outcomes.0, outcomes.1, "{what}");
+        // With a trailing slash there may be two faults, and kernels differ on which they report.
+        if what.split([' ', ',']).any(|path| path.ends_with('/')) {
+            assert_eq!(outcomes.0.is_some(), outcomes.1.is_some(), "{what}: {outcomes:?}");
+        } else {
+            assert_eq!(outcomes.0, outcomes.1, "{what}");
+        }
         self.succeeded += usize::from(ours.is_ok());
         ours.ok().zip(real.ok())
     }

@@ -1,0 +1,48 @@
+"""A belljar server to measure, from the `belljar` on the PATH."""
+
+import contextlib
+import http.client
+import json
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+
+class Server:
+    def __init__(self, pid: int, address: str) -> None:
+        self.pid = pid
+        self.connection = http.client.HTTPConnection(address)
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        self.connection.request(method, path, None if body is None else json.dumps(body).encode())
+        reply = self.connection.getresponse()
+        text = reply.read()
+        if reply.status >= 300:
+            raise ConnectionError(f"{method} {path}: {text!r}")
+        return json.loads(text or "null")
+
+    def create_sandbox(self) -> str:
+        """Returns its path."""
+        return f"/v1/sandboxes/{self.call('POST', '/v1/sandboxes')['id']}"
+
+    def own_bytes(self) -> int:
+        """Memory that is not shared with a file, page tables included."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return sum(int(size) * 1024 for size in re.findall(r"(?:RssAnon|VmSwap|VmPTE):\s+(\d+)", status))
+
+
+@contextlib.contextmanager
+def serve() -> Iterator[Server]:
+    subprocess.run(["belljar", "setup"], check=True, stdout=subprocess.DEVNULL)
+    command = ["belljar", "serve", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr
+            server = Server(process.pid, process.stderr.readline().strip().rpartition("/")[2])
+            for language in ("python", "javascript"):
+                server.call("POST", "/v1/run", {"language": language, "code": "1"})
+            yield server
+        finally:
+            process.terminate()

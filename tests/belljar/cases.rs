@@ -1,0 +1,116 @@
+//! Users' work, against answers recorded on CPython and Node: see `fixtures/README.md`.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::support::{REPOSITORY, Server, belljar, text};
+
+const FILES: [&str; 5] =
+    ["python", "python-notebook", "javascript", "javascript-notebook", "reports"];
+
+fn load(file: &str) -> Vec<Value> {
+    let lines =
+        std::fs::read_to_string(format!("{REPOSITORY}/fixtures/cases/{file}.jsonl")).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn pending() -> toml::Table {
+    include_str!("../../fixtures/cases/pending.toml").parse().unwrap()
+}
+
+fn run_case(server: &Server, case: &Value) -> Result<(), String> {
+    let sandbox = server.sandbox();
+    for (path, content) in case["files"].as_object().into_iter().flatten() {
+        let decode = || BASE64_STANDARD.decode(text(&content["base64"])).unwrap();
+        sandbox.put(path, content.as_str().map_or_else(decode, Into::into));
+    }
+    for cell in case["cells"].as_array().unwrap() {
+        let request = json!({ "language": case["language"], "code": cell["code"], "timeout": cell["timeout"] });
+        let reply = sandbox.try_run(request);
+        if reply.status != 200 {
+            return Err(reply.json().to_string());
+        }
+        check(cell, &reply.json())?;
+    }
+    Ok(())
+}
+
+fn check(cell: &Value, execution: &Value) -> Result<(), String> {
+    let bundles = execution["displays"].as_array().unwrap().iter().chain([&execution["result"]]);
+    let has_image = |bundle: &&Value| {
+        bundle.as_object().is_some_and(|forms| forms.keys().any(|mime| mime.starts_with("image/")))
+    };
+    let seen = json!({
+        "error": execution["error"]["name"],
+        "status": execution["status"],
+        "exit_code": execution["exit_code"],
+        "stdout": execution["stdout"],
+        "result": execution["result"]["text/plain"],
+        "images": bundles.filter(has_image).count(),
+        "truncated": execution["truncated"],
+    });
+    let mut wanted = cell.clone();
+    if ["error", "status", "exit_code"].iter().all(|key| cell.get(key).is_none()) {
+        wanted["status"] = "ok".into();
+    }
+    for (key, value) in seen.as_object().unwrap() {
+        if let Some(expected) = wanted.get(key).filter(|expected| *expected != value) {
+            return Err(format!("{key}: wanted {expected}, got {value} {}", execution["error"]));
+        }
+    }
+    Ok(())
+}
+
+fn assert_cases(file: &str) {
+    let (server, pending, cases) = (Server::start(), pending(), load(file));
+    assert!(!cases.is_empty());
+    let surprise = |case: &Value| {
+        let name = text(&case["name"]);
+        match (run_case(&server, case), pending.contains_key(name)) {
+            (Ok(()), true) => Some(format!("{name} passes, so take it out of pending.toml")),
+            (Err(fault), false) => Some(format!("{name}: {fault}")),
+            _ => None,
+        }
+    };
+    let surprises: Vec<_> = cases.iter().filter_map(surprise).collect();
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+}
+
+#[test]
+fn python_gives_cpythons_answers() {
+    assert_cases(FILES[0]);
+    assert_cases(FILES[1]);
+}
+
+#[test]
+fn javascript_gives_nodes_answers() {
+    assert_cases(FILES[2]);
+    assert_cases(FILES[3]);
+}
+
+#[test]
+fn faults_reported_of_other_sandboxes_are_absent() {
+    assert_cases(FILES[4]);
+}
+
+#[test]
+fn every_pending_case_exists() {
+    let cases: Vec<_> = FILES.into_iter().flat_map(load).collect();
+    let names: BTreeSet<_> = cases.iter().map(|case| text(&case["name"])).collect();
+    for name in pending().keys() {
+        assert!(names.contains(name.as_str()), "{name}");
+    }
+}
+
+#[test]
+fn integers_give_the_answers_of_a_64_bit_machine_or_raise() {
+    let output =
+        belljar().args(["run", "fixtures/int64.py", "--dir", "fixtures"]).output().unwrap();
+    let probes = include_str!("../../fixtures/int64.jsonl").lines().count();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        format!("{probes} of {probes} probes are right\n")
+    );
+}

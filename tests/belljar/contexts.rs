@@ -1,0 +1,100 @@
+//! What contexts and sandboxes share, and what they do not.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, belljar};
+
+#[test]
+fn contexts_have_their_own_variables_and_the_same_files() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let has_x = |context: Value| {
+        sandbox.run(json!({ "code": "'x' in globals()", "context": context }))["result"]["text/plain"]
+            == "True"
+    };
+    sandbox.python("x = 1; open('shared', 'w').write('hello')");
+    sandbox.run(json!({ "code": "x = 1", "context": null }));
+    assert!(has_x("default".into()));
+    assert!(!has_x("other".into()) && !has_x(Value::Null));
+    assert_eq!(
+        sandbox.eval("javascript", "[typeof x, require('fs').readFileSync('shared', 'utf8')]"),
+        "[ 'undefined', 'hello' ]"
+    );
+}
+
+#[test]
+fn sandboxes_share_nothing_and_see_nothing_of_the_host() {
+    let server =
+        Server::spawn(belljar().args(["serve", "--listen", "127.0.0.1:0"]).env("HOST_SECRET", "x"));
+    let first = server.sandbox_with(json!({ "env": { "MINE": "é" } }));
+    assert_eq!(first.eval("javascript", "process.env.MINE"), "'é'");
+    assert_eq!(
+        first.eval(
+            "python",
+            "import math, os; math.pi = 3; open('/tmp/f', 'w').close(); os.environ['MINE']"
+        ),
+        "'é'"
+    );
+    first.server.send("DELETE", &first.path, &[], b"");
+
+    let second = server.sandbox();
+    let seen = "import math, os; round(math.pi, 2), os.listdir('/tmp'), os.listdir(), {'MINE', 'HOST_SECRET'} & set(os.environ)";
+    assert_eq!(second.eval("python", seen), "(3.14, [], [], set())");
+    assert_eq!(second.eval("python", "os.listdir('/../..')"), "['dev', 'home', 'tmp', 'usr']");
+    assert_eq!(second.python("open('/usr/local/lib/x', 'w')")["error"]["name"], "PermissionError");
+    assert_eq!(
+        second.python("open(os.__file__.replace('os.py', 'abc.py'), 'ab')")["status"],
+        "error"
+    );
+}
+
+#[test]
+fn every_context_draws_its_own_random_numbers() {
+    let server = Server::start();
+    for (language, code) in [
+        ("python", "import random; random.random()"),
+        ("python", "import numpy as np; np.random.rand()"),
+        ("python", "import numpy as np; np.random.randn()"),
+        ("python", "import numpy as np; np.random.default_rng().random()"),
+        ("python", "import tempfile; tempfile.mktemp()"),
+        ("python", "import uuid; uuid.uuid4()"),
+        ("python", "import sympy; sympy.randprime(1, 10**15)"),
+        ("javascript", "Math.random()"),
+    ] {
+        let drawn: HashSet<_> = (0..4).map(|_| server.sandbox().eval(language, code)).collect();
+        assert_eq!(drawn.len(), 4, "{code}");
+    }
+}
+
+#[test]
+fn a_busy_context_holds_up_its_own_calls_and_no_others() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let waiting = "import os; open('started', 'w').close()\nwhile not os.path.exists('go'): pass\nfirst = 'done'";
+    std::thread::scope(|scope| {
+        let first = scope.spawn(|| sandbox.python(waiting));
+        sandbox.wait_for_file("started");
+        let second = scope.spawn(|| sandbox.eval("python", "first"));
+        assert_eq!(sandbox.run(json!({ "code": "1", "context": "other" }))["status"], "ok");
+        assert!(!first.is_finished() && !second.is_finished());
+        sandbox.put("go", "");
+        assert_eq!(second.join().unwrap(), "'done'");
+    });
+}
+
+#[test]
+fn a_throwaway_context_ends_as_a_process_does() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let code = "import atexit, gzip, sys, zipfile
+atexit.register(print, 'bye')
+never_closed = open('a.txt', 'w'); never_closed.write('kept')
+sys.elsewhere = open('b.txt', 'w'); sys.elsewhere.write('too')
+packed = gzip.open('c.gz', 'wt'); packed.write('packed')
+archive = zipfile.ZipFile('d.zip', 'w'); archive.writestr('n', 'zipped')";
+    assert_eq!(sandbox.run(json!({ "code": code, "context": null }))["stdout"], "bye\n");
+    let read = "import gzip, zipfile; open('a.txt').read(), open('b.txt').read(), gzip.open('c.gz').read(), zipfile.ZipFile('d.zip').read('n')";
+    assert_eq!(sandbox.eval("python", read), "('kept', 'too', b'packed', b'zipped')");
+}

@@ -1,0 +1,144 @@
+//! The file routes.
+
+use std::io::{Cursor, Read, Write};
+use std::net::{Shutdown, TcpStream};
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, text};
+
+#[test]
+fn a_large_binary_file_goes_in_is_changed_and_comes_out() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let mut contents = vec![0; (30 << 20) + 17];
+    fastrand::Rng::with_seed(1).fill(&mut contents);
+    sandbox.put("deep/er/data.bin", &contents);
+
+    let execution =
+        sandbox.python("with open('deep/er/data.bin', 'r+b') as f: f.seek(10**7); f.write(b'new')");
+    assert_eq!(
+        execution["files"],
+        json!([{ "path": "/home/user/deep/er/data.bin", "change": "modified", "size": contents.len() }])
+    );
+    contents[10_000_000..10_000_003].copy_from_slice(b"new");
+    assert!(sandbox.read("deep/er/data.bin").body == contents);
+}
+
+#[test]
+fn folders_are_listed_described_and_removed() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.python("import os; os.makedirs('d/sub'); open('d/é a', 'w').write('xy'); os.symlink('é a', 'd/link')");
+    assert_eq!(sandbox.names("d"), ["link", "sub", "é a"]);
+    assert_eq!(
+        server.get(&format!("{}/files", sandbox.path)).json()["entries"][0]["type"],
+        "directory"
+    );
+    assert_eq!(sandbox.read("d?limit=2").json()["next"], "sub");
+    let last = sandbox.read("d?limit=2&after=sub").json();
+    assert_eq!(
+        (&last["entries"][0]["path"], &last["next"]),
+        (&json!("/home/user/d/é a"), &Value::Null)
+    );
+
+    let link = sandbox.read("d/link?stat=true").json();
+    assert_eq!((text(&link["type"]), text(&link["target"])), ("symlink", "é a"));
+    assert_eq!(sandbox.read("d/link").body, b"xy");
+    assert_eq!(sandbox.file("DELETE", "d", b"").status, 204);
+    sandbox.read("d").assert_error(404, "not_found", "/home/user/d");
+    sandbox.file("DELETE", "", b"").assert_error(400, "invalid_request", "permission denied");
+}
+
+#[test]
+fn no_path_or_link_reaches_the_host() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    for path in [
+        "../etc/passwd",
+        "/home/user/../etc/passwd",
+        "%2E%2E%2F%2E%2E%2Fetc%2Fpasswd",
+        "/etc/passwd",
+    ] {
+        for method in ["GET", "PUT", "DELETE"] {
+            sandbox.file(method, path, b"").assert_error(
+                400,
+                "invalid_request",
+                "outside /home/user",
+            );
+        }
+    }
+    sandbox
+        .python("import os; os.symlink('/etc/passwd', 'host'); os.symlink('/dev/zero', 'endless')");
+    assert_eq!((sandbox.read("host").status, sandbox.read("endless").status), (404, 400));
+    assert_eq!(sandbox.file("PUT", "endless", b"x").status, 400);
+}
+
+#[test]
+fn a_failed_upload_leaves_the_old_file_and_no_folders() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "disk": 1 << 20, "files": 3 } }));
+    sandbox.put("a", "old");
+    sandbox.file("PUT", "a", &vec![0; 2 << 20]).assert_error(413, "too_large", "limits.disk");
+    sandbox.file("PUT", "x/y/z", b"").assert_error(413, "too_large", "limits.files");
+    sandbox.file("PUT", &format!("x/{}", "n".repeat(300)), b"").assert_error(
+        400,
+        "invalid_request",
+        "255",
+    );
+    sandbox.file("PUT", "x/", b"").assert_error(400, "invalid_request", "folder");
+
+    let unknown_length = ureq::SendBody::from_owned_reader(Cursor::new(vec![0; 2 << 20]));
+    let reply = server
+        .agent
+        .put(format!("http://{}{}/files/x/y", server.address, sandbox.path))
+        .send(unknown_length);
+    assert_eq!(reply.unwrap().status(), 413);
+
+    let mut broken = TcpStream::connect(&server.address).unwrap();
+    write!(
+        broken,
+        "PUT {}/files/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nhalf",
+        sandbox.path
+    )
+    .unwrap();
+    broken.shutdown(Shutdown::Write).unwrap();
+    broken.read_to_end(&mut Vec::new()).unwrap();
+
+    assert_eq!(
+        (sandbox.names(""), sandbox.read("a").body),
+        (vec!["a".to_owned()], b"old".to_vec())
+    );
+    crate::support::eventually("the quota is free", || {
+        sandbox.file("PUT", "b", &vec![0; (1 << 20) - 3]).status == 200
+    });
+}
+
+#[test]
+fn a_download_cannot_run_in_a_browser_or_inject_a_header() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.python("open('a\"\\r\\nX-Evil: é.html', 'w').write('<script>')");
+    let headers = sandbox.read("a%22%0D%0AX-Evil:%20%C3%A9.html").headers;
+    assert_eq!(
+        headers["content-disposition"],
+        "attachment; filename*=UTF-8''a%22%0D%0AX-Evil%3A%20%C3%A9.html"
+    );
+    assert_eq!(headers["content-type"], "text/html");
+    assert_eq!(headers["x-content-type-options"], "nosniff");
+    assert!(headers["content-security-policy"].to_str().unwrap().starts_with("sandbox"));
+}
+
+#[test]
+fn a_tree_too_deep_to_list_is_flagged_and_can_be_removed() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let code = "import os
+name = 'n' * 200
+os.mkdir(name)
+for _ in range(20_000):
+    os.mkdir('outer'); open('outer/f', 'w').close(); os.rename(name, f'outer/{name}'); os.rename('outer', name)";
+    let execution = sandbox.python(code);
+    assert_eq!((text(&execution["status"]), &execution["truncated"]), ("ok", &json!(true)));
+    assert_eq!(sandbox.file("DELETE", &"n".repeat(200), b"").status, 204);
+}

@@ -1,0 +1,181 @@
+//! A server of the test's own, and a plain HTTP client for it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use ureq::http::{HeaderMap, Request};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_belljar");
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The binary, with its runtimes set up.
+pub fn belljar() -> Command {
+    static SET_UP: Once = Once::new();
+    SET_UP.call_once(|| {
+        assert!(Command::new(BINARY).arg("setup").output().unwrap().status.success())
+    });
+    let mut command = Command::new(BINARY);
+    command.current_dir(REPOSITORY).stdin(Stdio::null());
+    command
+}
+
+/// Only the patience is timed: a slow machine makes this slow, and never makes it fail early.
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_mins(2), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+pub struct Server {
+    pub process: Child,
+    pub address: String,
+    pub agent: ureq::Agent,
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body)
+            .unwrap_or_else(|_| panic!("not JSON: {}", String::from_utf8_lossy(&self.body)))
+    }
+
+    #[track_caller]
+    pub fn assert_error(&self, status: u16, code: &str, cause: &str) {
+        let error = &self.json()["error"];
+        assert_eq!((self.status, text(&error["code"])), (status, code), "{error}");
+        assert!(text(&error["message"]).contains(cause), "{error} does not mention {cause}");
+    }
+}
+
+impl Server {
+    pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    pub fn with(flags: &[&str]) -> Self {
+        Self::spawn(belljar().args(["serve", "--listen", "127.0.0.1:0"]).args(flags))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines =
+            BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let greeting = lines.next().unwrap();
+        let address = greeting.split_once("http://").expect(&greeting).1.to_owned();
+        std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
+        let agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        Self { process, address, agent }
+    }
+
+    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+        let request =
+            Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let (parts, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
+        let body = body.with_config().limit(u64::MAX).read_to_vec().unwrap();
+        Reply { status: parts.status.as_u16(), headers: parts.headers, body }
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.send("GET", path, &[], b"")
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Reply {
+        self.send("POST", path, &[], body.to_string().as_bytes())
+    }
+
+    pub fn sandbox(&self) -> Sandbox<'_> {
+        self.sandbox_with(json!({}))
+    }
+
+    pub fn sandbox_with(&self, options: Value) -> Sandbox<'_> {
+        let reply = self.post("/v1/sandboxes", options);
+        assert_eq!(reply.status, 201, "{}", reply.json());
+        let id = text(&reply.json()["id"]).to_owned();
+        Sandbox { server: self, path: format!("/v1/sandboxes/{id}"), id }
+    }
+
+    pub fn sandbox_count(&self) -> usize {
+        self.get("/v1/sandboxes").json()["sandboxes"].as_array().unwrap().len()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub struct Sandbox<'a> {
+    pub server: &'a Server,
+    pub id: String,
+    pub path: String,
+}
+
+impl Sandbox<'_> {
+    pub fn try_run(&self, request: Value) -> Reply {
+        self.server.post(&format!("{}/run", self.path), request)
+    }
+
+    pub fn run(&self, request: Value) -> Value {
+        let reply = self.try_run(request);
+        assert_eq!(reply.status, 200, "{}", reply.json());
+        reply.json()
+    }
+
+    pub fn python(&self, code: &str) -> Value {
+        self.run(json!({ "code": code }))
+    }
+
+    /// The plain text of a cell's value. The cell must succeed.
+    #[track_caller]
+    pub fn eval(&self, language: &str, code: &str) -> String {
+        let execution = self.run(json!({ "language": language, "code": code }));
+        assert_eq!(execution["status"], "ok", "{execution}");
+        execution["result"]["text/plain"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn file(&self, method: &str, path: &str, body: &[u8]) -> Reply {
+        self.server.send(method, &format!("{}/files/{path}", self.path), &[], body)
+    }
+
+    pub fn put(&self, path: &str, contents: impl AsRef<[u8]>) {
+        let reply = self.file("PUT", path, contents.as_ref());
+        assert_eq!(reply.status, 200, "{}", reply.json());
+    }
+
+    pub fn read(&self, path: &str) -> Reply {
+        self.file("GET", path, b"")
+    }
+
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let listing = self.read(folder).json();
+        listing["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| text(&entry["name"]).to_owned())
+            .collect()
+    }
+
+    pub fn wait_for_file(&self, path: &str) {
+        eventually(path, || self.read(path).status == 200);
+    }
+}

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Sourced from the repository's root. Keeps builds and installed tools outside the checkout.
+
+dev_cache=${BELLJAR_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/belljar-dev}
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$dev_cache/target}
+export PYTHONDONTWRITEBYTECODE=1
+export PATH=$CARGO_TARGET_DIR/release:$dev_cache/python/bin:$PATH
+
+# once NAME KEY COMMAND...: fills $dev_cache/NAME by running COMMAND, unless it did so for this KEY.
+once() {
+    local folder=$dev_cache/$1 key=$2
+    shift 2
+    [[ -f $folder/.key && $(<"$folder/.key") == "$key" ]] && return
+    echo "Installing into $folder"
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    "$@" "$folder"
+    echo "$key" >"$folder/.key"
+}
+
+install_python_tools() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --requirement tools/requirements.txt
+}
+
+once python "$(<tools/requirements.txt)" install_python_tools
