@@ -12,7 +12,7 @@ use super::host_files::{self, Output};
 use crate::guest::{Event, MimeBundle};
 use crate::sandbox::{
     Belljar, Config, Execution, HomePath, Language, LimitChanges, Limits, Run, Sandbox,
-    SandboxOptions, Status, Timeout,
+    SandboxOptions, Timeout,
 };
 
 /// What a shell reports for a program whose reader has gone.
@@ -191,14 +191,11 @@ fn write_now(mut stream: impl Write, bytes: &[u8]) -> std::io::Result<()> {
 }
 
 fn print_error(execution: &Execution) {
-    match &execution.error {
-        // As in a script, exiting prints its message, unless that is just the code.
-        Some(exit) if exit.name == "SystemExit" && execution.status == Status::Error => {
-            if execution.exit_code == 1 && exit.message.parse::<i64>().is_err() {
-                eprintln!("{}", exit.message);
-            }
-        }
-        Some(error) => eprintln!("{}", error.traceback.trim_end()),
-        None => {}
+    let Some(error) = &execution.error else { return };
+    if error.name != "SystemExit" {
+        eprintln!("{}", error.traceback.trim_end());
+    } else if execution.exit_code == 1 && error.message.parse::<i64>().is_err() {
+        // As in a script, `exit("why")` prints why.
+        eprintln!("{}", error.message);
     }
 }

@@ -44,11 +44,13 @@ pub struct Envelope {
     pub successful: bool,
 }
 
+type Answering = BoxFuture<'static, Result<Answer, Error>>;
+
 pub struct Definition {
     pub name: &'static str,
     pub description: &'static str,
     schema: fn() -> Value,
-    call: fn(Belljar, &[u8]) -> BoxFuture<'static, Result<Answer, Error>>,
+    call: fn(Belljar, &[u8]) -> Answering,
 }
 
 pub const TOOLS: [Definition; 4] = [
