@@ -1,10 +1,11 @@
 //! One sandbox, and the task that runs its calls and frees it when it ends.
 
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
@@ -105,7 +106,7 @@ impl Sandbox {
         tokio::select! {
             biased;
             () = state.lifetime.ended() => {}
-            () = jobs.for_each_concurrent(None, |job| job) => {}
+            () = jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop)) => {}
         }
         state.contexts.clear();
         let files =

@@ -177,10 +177,17 @@ impl Sandbox {
         };
         self.0.jobs.send(job.boxed()).map_err(|_| self.gone())?;
 
-        let gone = self.gone();
+        let sandbox = self.clone();
         Ok(Box::pin(async move {
             let _hang_up_on_drop = hang_up_on_drop;
-            replied.await.unwrap_or(Err(gone))
+            let unanswered = |_| {
+                if sandbox.is_alive() {
+                    Error::Host("a call panicked".into())
+                } else {
+                    sandbox.gone()
+                }
+            };
+            replied.await.map_err(unanswered)?
         }))
     }
 

@@ -1,7 +1,7 @@
 //! Gives NumPy the default integer of a 64-bit machine.
 //!
 //! On wasm32 that default is C's 32-bit `long`, so `np.arange(100000).sum()` wraps in silence.
-//! Three kinds of edit mend it, with the driver's `int64.py`: the default becomes `long long`, C
+//! Edits here mend it, with the driver's `int64.py`: the default becomes `long long`, C
 //! code accepts such arrays as indices, and the 32-bit arithmetic that is left raises on overflow.
 //!
 //! NumPy's type numbers: 5 is `int`, 7 is `long` (`int32` and `intp`), and 9 is `long long`.
@@ -14,6 +14,7 @@ use crate::setup::editor::Editor;
 pub(super) fn apply(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
     widen_the_default(editor)?;
     accept_wide_indices(editor)?;
+    check_subscripts(editor, strings)?;
     refuse_to_wrap(editor, strings)
 }
 
@@ -58,6 +59,19 @@ fn widen_the_default(editor: &mut Editor) -> Result<()> {
 /// Allows int64 to int32 when every value fits. The table of safe casts must stay as it is,
 /// because the choice of ufunc loops depends on it.
 fn accept_wide_indices(editor: &mut Editor) -> Result<()> {
+    // Gives a copy with that type number, or NULL with an error set. 68 is NPY_SAME_VALUE_CASTING.
+    editor.add(
+        "narrowed",
+        "PyObject_GetAttrString",
+        "(param $array i32) (param $kind i32) (result i32) (local $copy i32)
+        (local.set $copy (call @PyArray_NewLikeArray
+            (local.get $array) (i32.const 2) (call @PyArray_DescrFromType (local.get $kind)) (i32.const 0)))
+        (if (i32.eqz (local.get $copy)) (then (return (i32.const 0))))
+        (if (call @PyArray_AssignArray (local.get $copy) (local.get $array) (i32.const 0) (i32.const 68))
+            (then (call @_Py_DecRef (local.get $copy)) (return (i32.const 0))))
+        (local.get $copy)",
+    )?;
+    // An array's descriptor is at 28, and a descriptor's type number at 16.
     editor.add(
         "can_cast_or_fits",
         "PyArray_CanCastArrayTo",
@@ -65,24 +79,57 @@ fn accept_wide_indices(editor: &mut Editor) -> Result<()> {
         (if (call @PyArray_CanCastArrayTo (local.get $array) (local.get $to) (local.get $rule))
             (then (return (i32.const 1))))
         (block $refuse
-            ;; An array's descriptor is at 28, and a descriptor's type number at 16.
             (br_if $refuse (i32.ne (i32.const 9) (i32.load offset=16 (i32.load offset=28 (local.get $array)))))
             (local.set $kind (i32.load offset=16 (local.get $to)))
             (br_if $refuse (i32.and (i32.ne (local.get $kind) (i32.const 5)) (i32.ne (local.get $kind) (i32.const 7))))
-            ;; The new array takes over this reference to a descriptor.
-            (local.set $trial (call @PyArray_NewLikeArray
-                (local.get $array) (i32.const 2) (call @PyArray_DescrFromType (local.get $kind)) (i32.const 0)))
-            (br_if $refuse (i32.eqz (local.get $trial)))
-            ;; 68 is NPY_SAME_VALUE_CASTING.
-            (i32.eqz (call @PyArray_AssignArray (local.get $trial) (local.get $array) (i32.const 0) (i32.const 68)))
+            (br_if $refuse (i32.eqz (local.tee $trial (call @narrowed (local.get $array) (local.get $kind)))))
             (call @_Py_DecRef (local.get $trial))
-            return)
+            (return (i32.const 1)))
         (i32.const 0)",
     )?;
     for function in ["PyArray_FromArray", "array_astype"] {
         editor.edit(function, "[Call PyArray_CanCastArrayTo]", "call @can_cast_or_fits")?;
     }
     Ok(())
+}
+
+/// Subscripts are cast to `intp` unchecked, so `a[[2**32 + 1]]` would be `a[[1]]`.
+fn check_subscripts(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
+    let index_error = editor.operand("list_subscript", "[I32Load]; Call PyNumber_AsSsize_t")?;
+    let message = strings.address_of("an index is out of bounds: no array here has 2**31 items");
+    // A parsed subscript is 12 bytes: its object first, and its kind last, which is 16 for an array.
+    let subscript = address("(local.get $parsed)".into(), &[("i", "(i32.const 12)".into())]);
+    let count = "(i32.load (local.get $count))";
+    // The mask has the bits of the type numbers that `intp` cannot hold: 6, 8, 9 and 10.
+    let narrow = format!(
+        "(block $fits
+            (br_if $fits (i32.ne (i32.load offset=8 {subscript}) (i32.const 16)))
+            (local.set $array (i32.load {subscript}))
+            (br_if $fits (i32.eqz (i32.and (i32.const 0x740)
+                (i32.shl (i32.const 1) (i32.load offset=16 (i32.load offset=28 (local.get $array)))))))
+            (i32.store {subscript} (call @narrowed (local.get $array) (i32.const 7)))
+            (call @_Py_DecRef (local.get $array))
+            (br_if $failed (i32.eqz (i32.load {subscript}))))"
+    );
+    let release =
+        format!("(if (i32.load {subscript}) (then (call @_Py_DecRef (i32.load {subscript}))))");
+    let arguments: Vec<_> = (0..9).map(|n| format!("(local.get {n})")).collect();
+    let code = format!(
+        "(param i32 i32 i32) (param $parsed i32) (param $count i32) (param i32 i32 i32 i32) (result i32)
+        (local $kinds i32) (local $i i32) (local $array i32)
+        (local.set $kinds (call @original_prepare_index_noarray {}))
+        (if (i32.lt_s (local.get $kinds) (i32.const 0)) (then (return (local.get $kinds))))
+        (block $failed {} (return (local.get $kinds)))
+        {}
+        (if (i32.eqz (call @PyErr_ExceptionMatches (i32.load (i32.const {memory_error}))))
+            (then (call @PyErr_SetString (i32.load (i32.const {index_error})) (i32.const {message}))))
+        (i32.const -1)",
+        arguments.concat(),
+        repeat("i", count, &narrow),
+        repeat("i", count, &release),
+        memory_error = editor.operand("_PyErr_NoMemory", "Block; I32Const 0; [I32Load]; I32Const 4; I32Add")?,
+    );
+    editor.replace("prepare_index_noarray", &code)
 }
 
 /// Each gives an `i64` from the `i64`s `$a` and `$b`: exact if it fits 32 bits, and past them if not.
