@@ -41,6 +41,11 @@ pub(super) struct Reading {
     after: Option<String>,
 }
 
+/// So that `?overwrite=false` is refused, and not ignored.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoOptions {}
+
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Description {
@@ -115,6 +120,7 @@ const CROSS_ORIGIN_RESOURCE_POLICY: axum::http::HeaderName =
 pub(super) async fn put(
     State(belljar): State<Belljar>,
     Path(target): Path<Target>,
+    _: Query<NoOptions>,
     body: Body,
 ) -> Result<Json<Entry>, ApiError> {
     if target.path.is_empty() || target.path.ends_with('/') {
@@ -133,6 +139,7 @@ pub(super) async fn put(
 pub(super) async fn delete(
     State(belljar): State<Belljar>,
     Path(target): Path<Target>,
+    _: Query<NoOptions>,
 ) -> Result<StatusCode, ApiError> {
     belljar.get(&target.id)?.remove(&target.path).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -14,7 +14,7 @@ mod tools;
 
 use axum::Router;
 use axum::middleware::{from_fn_with_state, map_request};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 
 pub use self::access::Access;
 use crate::sandbox::Belljar;
@@ -28,6 +28,7 @@ pub fn router(belljar: Belljar, access: Access) -> Router {
             get(sandboxes::get).patch(sandboxes::update).delete(sandboxes::delete),
         )
         .route("/v1/sandboxes/{id}/run", post(run::in_sandbox))
+        .route("/v1/sandboxes/{id}/contexts/{name}", delete(sandboxes::delete_context))
         .route("/v1/sandboxes/{id}/files", files())
         .route("/v1/sandboxes/{id}/files/", files())
         .route("/v1/sandboxes/{id}/files/{*path}", files())

@@ -13,6 +13,7 @@ use super::{files, health, run, sandboxes, tools};
     info(title = "belljar", description = "A code sandbox for AI agents. Durations are seconds, and sizes are bytes."),
     paths(
         sandboxes::create, sandboxes::list, sandboxes::get, sandboxes::update, sandboxes::delete,
+        sandboxes::delete_context,
         run::in_sandbox, run::once, files::get, files::put, files::delete, tools::list, tools::call,
         health::alive, health::ready,
     ),

@@ -102,3 +102,19 @@ pub(super) async fn delete(
     belljar.get(&id)?.delete().await;
     Ok(StatusCode::NO_CONTENT)
 }
+
+/// Delete the contexts with a name, in any language, once their calls have ended
+#[utoipa::path(
+    delete, path = "/v1/sandboxes/{id}/contexts/{name}", operation_id = "delete_context", tag = "sandboxes",
+    params(("id" = String, Path), ("name" = String, Path)),
+    responses((status = NO_CONTENT, description = "Deleted")),
+)]
+pub(super) async fn delete_context(
+    State(belljar): State<Belljar>,
+    Path((id, name)): Path<(String, String)>,
+) -> Result<StatusCode, ApiError> {
+    if !belljar.get(&id)?.delete_context(&name).await? {
+        return Err(ApiError::not_found(format!("the sandbox has no context named {name:.256}")));
+    }
+    Ok(StatusCode::NO_CONTENT)
+}

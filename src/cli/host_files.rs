@@ -7,14 +7,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, DirEntry, Permissions, PermissionsExt};
-use futures_util::TryStreamExt;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use wasmtime::error::Context;
-use wasmtime::{Result, bail, ensure};
+use wasmtime::{Result, ensure};
 
 use crate::guest::MimeBundle;
-use crate::sandbox::{Change, Execution, HomePath, Sandbox, UploadOptions};
+use crate::sandbox::{Change, Error, Execution, HomePath, Sandbox, UploadOptions};
+use crate::vfs::HOME;
 
 pub(super) async fn copy_in(folder: &Path, sandbox: &Sandbox) -> Result<()> {
     let root = Dir::open_ambient_dir(folder, ambient_authority());
@@ -37,7 +40,8 @@ pub(super) async fn copy_in(folder: &Path, sandbox: &Sandbox) -> Result<()> {
 }
 
 async fn copy_entry(root: &Dir, entry: &DirEntry, path: &Path, sandbox: &Sandbox) -> Result<()> {
-    let (name, metadata) = (path.to_str().context("its name is not UTF-8")?, entry.metadata()?);
+    let name = &format!("./{}", path.to_str().context("its name is not UTF-8")?);
+    let metadata = entry.metadata()?;
     if metadata.is_dir() {
         sandbox.create_folder(name).await?;
     } else if metadata.is_symlink() {
@@ -77,7 +81,7 @@ pub(super) struct Output {
     path: PathBuf,
     dir: Dir,
     /// Held under no name until the script's own files are known, so that none is overwritten.
-    figures: Vec<(&'static str, Vec<u8>)>,
+    figures: Vec<(&'static str, Bytes)>,
     figure_bytes: usize,
 }
 
@@ -91,32 +95,38 @@ impl Output {
     }
 
     pub fn add_figure(&mut self, figure: &Figure) -> Result<()> {
-        let bytes = match figure.extension {
+        let bytes: Vec<u8> = match figure.extension {
             "svg" => figure.data.into(),
             _ => BASE64_STANDARD
                 .decode(figure.data.trim())
                 .context("a displayed image is not valid base64")?,
         };
         self.figure_bytes += bytes.len();
-        self.figures.push((figure.extension, bytes));
+        self.figures.push((figure.extension, bytes.into()));
         let fits = self.figures.len() <= 10_000 && self.figure_bytes <= 1 << 30;
         ensure!(fits, "the script displayed more than 10,000 figures, or 1 GiB of them");
         Ok(())
     }
 
-    /// Writes what was created or modified, and returns where. It never deletes a host file.
-    pub async fn finish(self, sandbox: &Sandbox, execution: &Execution) -> Result<Vec<PathBuf>> {
-        if execution.files_unlisted {
-            bail!("the script changed too many paths to list, so nothing was written to --out");
-        }
-        let mut written = Vec::new();
+    /// Writes what was created or modified, and says where. It never deletes a host file, and one
+    /// that cannot be written does not cost the rest.
+    pub async fn finish(self, sandbox: &Sandbox, execution: &Execution) -> Result<()> {
+        let mut failures = 0;
+        let mut report = |name: &str, written: Result<()>| {
+            let target = self.path.join(name);
+            match written {
+                Ok(()) => eprintln!("belljar: wrote {target:?}"),
+                Err(error) => {
+                    failures += 1;
+                    eprintln!("belljar: cannot write {target:?}: {error:#}");
+                }
+            }
+        };
         for file in execution.files.iter().filter(|file| file.change != Change::Deleted) {
-            let path = HomePath::new(&file.path)?;
-            let target = self.path.join(path.relative());
-            self.export(sandbox, &path)
-                .await
-                .with_context(|| format!("cannot write {target:?}"))?;
-            written.push(target);
+            report(
+                file.path.trim_start_matches(HOME).trim_start_matches('/'),
+                self.export(sandbox, &file.path).await,
+            );
         }
         let mut number = 0;
         for (extension, bytes) in &self.figures {
@@ -127,31 +137,43 @@ impl Output {
                     break name;
                 }
             };
-            self.dir
-                .write(&name, bytes)
-                .with_context(|| format!("cannot write {name} in {}", self.path.display()))?;
-            written.push(self.path.join(name));
+            report(
+                &name,
+                self.write(&name, stream::iter([Ok(bytes.clone())]).boxed(), 0o644).await,
+            );
         }
-        Ok(written)
+        ensure!(
+            !execution.files_unlisted,
+            "the script changed too many paths to list, so its files were not written"
+        );
+        ensure!(failures == 0, "{failures} of the results could not be written");
+        Ok(())
+    }
+
+    async fn export(&self, sandbox: &Sandbox, path: &str) -> Result<()> {
+        let (contents, mode) =
+            (sandbox.download(path).await?.stream, sandbox.stat(path).await?.mode);
+        self.write(HomePath::new(path)?.relative(), contents, mode.into()).await
     }
 
     /// Replaces the name, so a link that is there is not written through.
-    async fn export(&self, sandbox: &Sandbox, path: &HomePath) -> Result<()> {
-        let relative = Path::new(path.relative());
-        let folder = Path::new(".").join(relative.parent().unwrap_or(relative));
-        self.dir.create_dir_all(&folder)?;
+    async fn write(
+        &self,
+        name: &str,
+        mut contents: BoxStream<'_, Result<Bytes, Error>>,
+        mode: u32,
+    ) -> Result<()> {
+        let (folder, name) = name.rsplit_once('/').unwrap_or((".", name));
+        self.dir.create_dir_all(folder)?;
         let folder = self.dir.open_dir(folder)?;
         let mut file = cap_tempfile::TempFile::new(&folder)?;
-        let mut contents = sandbox.download(path.as_str()).await?.stream;
         while let Some(piece) = contents.try_next().await? {
             file.write_all(&piece)?;
         }
         // Within the user's umask, which the new file's own mode shows.
-        let allowed = file.as_file().metadata()?.permissions().mode();
-        let wanted = u32::from(sandbox.stat(path.as_str()).await?.mode) | 0o600;
-        file.as_file().set_permissions(Permissions::from_mode(
-            wanted & (allowed | (allowed & 0o444) >> 2) & 0o777,
-        ))?;
-        Ok(file.replace(path.name())?)
+        let usual = file.as_file().metadata()?.permissions().mode() & 0o666;
+        let allowed = usual | (usual & 0o444) >> 2;
+        file.as_file().set_permissions(Permissions::from_mode((mode | 0o600) & allowed))?;
+        Ok(file.replace(name)?)
     }
 }

@@ -62,10 +62,13 @@ pub(super) async fn run(args: Args, config: Config) -> Result<u8> {
     let limits = LimitChanges {
         memory: Some(args.memory.0),
         disk: Some(args.disk.0),
+        // Streams are never cut, and this keeps a large result whole too.
+        output: (!args.json).then_some(ceilings.output),
         ..LimitChanges::default()
     };
-    let sandbox =
-        belljar.throwaway(SandboxOptions { limits: Some(limits), ..SandboxOptions::default() })?;
+    let sandbox = belljar
+        .throwaway(SandboxOptions { limits: Some(limits), ..SandboxOptions::default() })
+        .context("--memory is out of range")?;
     let exit_code = run_in(&sandbox, args).await;
     belljar.delete_all().await;
     match exit_code {
@@ -125,7 +128,7 @@ async fn run_in(sandbox: &Sandbox, args: Args) -> Result<u8> {
     }
     let execution = running.await?;
     if let Some(result) = &execution.result {
-        show(result, !args.json && args.file.is_none())?;
+        show(result, !args.json)?;
     }
 
     if args.json {
@@ -137,9 +140,7 @@ async fn run_in(sandbox: &Sandbox, args: Args) -> Result<u8> {
         }
     }
     if let Some(output) = output {
-        for path in output.finish(sandbox, &execution).await? {
-            eprintln!("belljar: wrote {path:?}");
-        }
+        output.finish(sandbox, &execution).await?;
     }
     Ok(execution.exit_code)
 }
@@ -190,12 +191,9 @@ fn write_now(mut stream: impl Write, bytes: &[u8]) -> std::io::Result<()> {
     stream.flush()
 }
 
+/// Exiting is not a fault in a script, and the guest has printed any message that it gave.
 fn print_error(execution: &Execution) {
-    let Some(error) = &execution.error else { return };
-    if error.name != "SystemExit" {
+    if let Some(error) = execution.error.as_ref().filter(|error| error.name != "SystemExit") {
         eprintln!("{}", error.traceback.trim_end());
-    } else if execution.exit_code == 1 && error.message.parse::<i64>().is_err() {
-        // As in a script, `exit("why")` prints why.
-        eprintln!("{}", error.message);
     }
 }

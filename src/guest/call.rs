@@ -13,7 +13,7 @@ use super::{Deadline, MimeBundle};
 /// What a cell reads as its standard input.
 pub type Stdin = Pin<Box<dyn AsyncRead + Send>>;
 
-/// Output as it happens. Unlike an execution's, it is never cut.
+/// Output as it happens. `limits.output` does not cut it.
 #[derive(Debug, Clone)]
 pub enum Event {
     /// May end inside a character.

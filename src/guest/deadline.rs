@@ -29,6 +29,11 @@ impl Deadline {
         self.interrupted
     }
 
+    /// After an interrupt, output may hold the cell up for half of its grace.
+    pub(super) fn last_moment_for_output(&self) -> Instant {
+        self.due - GRACE / 2
+    }
+
     /// Says `Interrupt` once, and starts the grace as it does.
     pub(super) fn check(&mut self) -> Verdict {
         let now = Instant::now();

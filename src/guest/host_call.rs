@@ -2,11 +2,12 @@
 
 use wasmtime::error::Context;
 use wasmtime::{Caller, Extern, Linker, Result, bail};
+use wasmtime_wasi::p1::types::Errno;
 
-use super::messages::{ModeChange, Reply, Request};
+use super::messages::{LockChange, ModeChange, Reply, Request};
 use super::process::Process;
 use super::{Event, MimeBundle, wasi};
-use crate::vfs::{FsResult, ROOT};
+use crate::vfs::{FsResult, Lock, ROOT};
 
 const MAX_MESSAGE: usize = 32 << 20;
 
@@ -25,7 +26,10 @@ async fn call(
     if request_len > 0 {
         let message = span(memory, request, request_len as usize)?;
         let answer = if message.len() > MAX_MESSAGE {
+            const NOTE: &[u8] = b"belljar: a result or display of over 32 MiB was left out\n";
             process.call().displays.truncated = true;
+            process.call().stderr.push(NOTE);
+            process.emit(memory, Event::Stderr(NOTE.into())).await?;
             Reply::Refused(format!("a message may have at most {MAX_MESSAGE} bytes"))
         } else {
             match serde_json::from_slice(message) {
@@ -63,8 +67,8 @@ async fn answer(process: &mut Process, memory: &mut [u8], request: Request) -> R
         }
         Request::Display(parts) => {
             let mut bundle = MimeBundle::from_parts(parts);
-            call.displays.fit(&mut bundle);
             let event = call.events.is_some().then(|| Event::Display(bundle.clone()));
+            call.displays.fit(&mut bundle);
             call.displays.push(bundle);
             if let Some(event) = event {
                 process.emit(memory, event).await?;
@@ -84,12 +88,22 @@ async fn answer(process: &mut Process, memory: &mut [u8], request: Request) -> R
             call.ending = Some(ending);
         }
         Request::SetMode(change) => {
-            if let Err(error) = set_mode(process, &change) {
-                return Ok(Reply::Errno(wasi::errno(error).into()));
-            }
+            return Ok(done_or(set_mode(process, &change).map_err(wasi::errno)));
+        }
+        Request::SetLock(LockChange { descriptor, level }) => {
+            let levels = [Lock::None, Lock::Shared, Lock::Reserved];
+            let lock = levels.get(usize::from(level)).copied().unwrap_or(Lock::Exclusive);
+            return Ok(done_or(process.descriptors.set_lock(descriptor.into(), lock)));
+        }
+        Request::CheckUnreserved(descriptor) => {
+            return Ok(done_or(process.descriptors.check_unreserved(descriptor.into())));
         }
     }
     Ok(Reply::Done)
+}
+
+fn done_or(outcome: Result<(), Errno>) -> Reply {
+    outcome.map_or_else(|errno| Reply::Errno(errno.into()), |()| Reply::Done)
 }
 
 fn set_mode(process: &Process, change: &ModeChange) -> FsResult<()> {

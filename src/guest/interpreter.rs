@@ -96,7 +96,7 @@ impl Interpreter {
             self.store.set_epoch_deadline(2);
             export.call_async(&mut self.store, ()).await?;
         }
-        if self.store.data().memory.is_stuck() {
+        if self.store.data_mut().memory.is_stuck() {
             return Err(Stop::OutOfMemory.into());
         }
         self.store.data_mut().enforce_memory_limit()

@@ -39,7 +39,7 @@ pub(super) struct MemoryShare {
     /// The total that growth may reach, or `None` while the image is being mapped.
     ceiling: Option<u64>,
     grown: u64,
-    /// Growth has been refused since spare memory was last released.
+    /// Growth has been refused since this was last looked at.
     refused: bool,
     written: u64,
     measured_at: Option<Duration>,
@@ -68,12 +68,12 @@ impl MemoryShare {
         let limit = self.budget.limit;
         let left = limit.saturating_sub(self.budget.used());
         self.ceiling = Some(limit - RESERVE.min(limit / 4).min(left / 2));
-        self.refused = false;
     }
 
-    /// The reserve is spent, so the guest could not even run a cell that frees memory.
-    pub fn is_stuck(&self) -> bool {
-        self.refused && self.budget.used() + (1 << 20) > self.budget.limit
+    /// It ran out again with the reserve all but spent, so it may not be able to run even a cell
+    /// that frees memory.
+    pub fn is_stuck(&mut self) -> bool {
+        std::mem::take(&mut self.refused) && self.budget.used() + (512 << 10) > self.budget.limit
     }
 
     /// To be called on the guest's stack, near its top.

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::time::timeout_at;
 use wasmtime::{Error, Result, bail};
 
 use super::cpu::CpuMeter;
@@ -149,14 +150,28 @@ impl Process {
         self.enforce_deadline(memory)
     }
 
-    /// Passes output to a caller that is watching. A slow one holds the cell up until its deadline.
+    /// Passes output to a caller that is watching. A slow one holds the cell up until its deadline,
+    /// and is then given up on before that could cost the cell its variables.
     pub async fn emit(&mut self, memory: &mut [u8], event: Event) -> Result<()> {
+        let Some(events) = self.call().events.clone() else { return Ok(()) };
+        // A display may be megabytes, so it waits for the channel to empty.
+        let room = if matches!(event, Event::Display(_)) { events.max_capacity() } else { 1 };
+        let mut permits = None;
+        if !self.call().deadline.interrupted() {
+            permits = self.wait(memory, events.reserve_many(room)).await?;
+        }
         let call = self.call();
-        let Some(events) = call.events.clone() else { return Ok(()) };
-        if call.deadline.interrupted() {
-            let _ = events.try_send(event);
-        } else {
-            self.wait(memory, events.send(event)).await?;
+        if permits.is_none() {
+            permits = timeout_at(call.deadline.last_moment_for_output(), events.reserve_many(room))
+                .await
+                .ok();
+        }
+        match permits.and_then(|permits| permits.ok()?.next()) {
+            Some(permit) => permit.send(event),
+            None => {
+                call.events = None;
+                call.displays.truncated |= !events.is_closed();
+            }
         }
         Ok(())
     }

@@ -23,7 +23,14 @@ pub(super) struct Context {
     pub interpreter: Option<Interpreter>,
     /// Variables have been lost, and no caller has been told.
     pub lost: bool,
-    _place: OwnedSemaphorePermit,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl Context {
+    pub fn free(&mut self) {
+        self.interpreter = None;
+        self.place = None;
+    }
 }
 
 impl Contexts {
@@ -48,6 +55,15 @@ impl Contexts {
         Ok(context)
     }
 
+    /// Takes out the contexts with this name, in any language.
+    pub fn remove(&self, name: &str) -> Vec<SharedContext> {
+        self.named
+            .lock()
+            .extract_if(|(_, key), _| key == name)
+            .map(|(_, context)| context)
+            .collect()
+    }
+
     pub fn clear(&self) {
         self.named.lock().clear();
     }
@@ -55,14 +71,14 @@ impl Contexts {
     fn add(&self) -> Result<SharedContext, Error> {
         let place = self.places.clone().try_acquire_owned().map_err(|_| {
             Error::QuotaExceeded(format!(
-                "the sandbox has {} contexts, which is its limits.processes; use one of them, or a new sandbox",
+                "the sandbox has {} contexts, which is its limits.processes; use or delete one of them",
                 self.limit
             ))
         })?;
         Ok(Arc::new(tokio::sync::Mutex::new(Context {
             interpreter: None,
             lost: false,
-            _place: place,
+            place: Some(place),
         })))
     }
 }

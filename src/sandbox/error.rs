@@ -58,3 +58,8 @@ impl Error {
         }
     }
 }
+
+/// As it was likely typed: `3601` and `1e300`, not `3601.0` or three hundred digits.
+pub(super) fn number(value: f64) -> String {
+    format!("{value:?}").trim_end_matches(".0").into()
+}

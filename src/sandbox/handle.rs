@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::contexts::Contexts;
+use super::files::blocking;
 use super::lifetime::{CallGuard, Lifetime};
 use super::node::Node;
 use super::{Error, KeepAlive, Limits, SandboxOptions};
@@ -147,6 +148,21 @@ impl Sandbox {
     pub async fn delete(&self) {
         self.0.lifetime.end();
         self.0.freed.cancelled().await;
+    }
+
+    /// Forgets the variables of the contexts with this name, in any language, and frees their
+    /// memory. Calls that they already have are finished first. Says whether there were any.
+    ///
+    /// # Errors
+    /// [`Error::NoSandbox`].
+    pub async fn delete_context(&self, name: &str) -> Result<bool, Error> {
+        let _call = self.begin_call()?;
+        let removed = self.0.contexts.remove(name);
+        for context in &removed {
+            let mut context = context.clone().lock_owned().await;
+            blocking(move || context.free()).await?;
+        }
+        Ok(!removed.is_empty())
     }
 
     /// Keeps it from expiring until the result is dropped, so that several calls count as one.

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use super::Error;
+use super::error::number;
 
 /// Even with a `keep_alive` of zero, a new sandbox waits this long for its first call.
 const FIRST_CALL: Duration = Duration::from_secs(2);
@@ -32,7 +33,10 @@ impl TryFrom<f64> for KeepAlive {
 
     fn try_from(seconds: f64) -> Result<Self, Error> {
         if !(0.0..=3600.0).contains(&seconds) {
-            return Err(Error::Invalid(format!("keep_alive is {seconds}; use 0 to 3600 seconds")));
+            return Err(Error::Invalid(format!(
+                "keep_alive is {}; use 0 to 3600 seconds",
+                number(seconds)
+            )));
         }
         Ok(Self(Duration::from_secs_f64(seconds.abs())))
     }

@@ -12,7 +12,7 @@ const MAX_PATH: usize = 4095;
 pub struct HomePath(String);
 
 impl HomePath {
-    /// Takes an absolute path, or one that starts from `/home/user`.
+    /// Takes an absolute path, or one that starts from `/home/user`, with or without `~/`.
     ///
     /// # Errors
     /// If it leads out of `/home/user`, is too long, or has a NUL.
@@ -26,9 +26,11 @@ impl HomePath {
         if path.contains('\0') {
             return Err(Error::Invalid(format!("the path {path:?} has a NUL character")));
         }
+        let below_tilde =
+            path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
         let start = if path.starts_with('/') { "" } else { HOME };
         let mut names = Vec::new();
-        for name in start.split('/').chain(path.split('/')) {
+        for name in start.split('/').chain(below_tilde.unwrap_or(path).split('/')) {
             match name {
                 "" | "." => {}
                 ".." => drop(names.pop()),
@@ -86,9 +88,15 @@ mod tests {
 
     #[test]
     fn paths_are_normalised_and_must_stay_at_home() {
-        for path in
-            ["a/b", "./a//b/", "/home/user/a/b", "x/../a/b", "../user/a/b", "/../home/user/a/b"]
-        {
+        for path in [
+            "a/b",
+            "./a//b/",
+            "~/a/b",
+            "/home/user/a/b",
+            "x/../a/b",
+            "../user/a/b",
+            "/../home/user/a/b",
+        ] {
             assert_eq!(HomePath::new(path).unwrap().as_str(), "/home/user/a/b", "{path}");
         }
         for path in

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::contexts::Context;
+use super::error::number;
 use super::execution::Circumstances;
 use super::{Error, Execution, HomePath, KeepAlive, Sandbox};
 use crate::guest::messages::Cell;
@@ -60,7 +61,8 @@ impl TryFrom<f64> for Timeout {
     fn try_from(seconds: f64) -> Result<Self, Error> {
         if !(seconds > 0.0 && seconds <= 3600.0) {
             return Err(Error::Invalid(format!(
-                "timeout is {seconds}; use more than 0 and at most 3600 seconds"
+                "timeout is {}; use more than 0 and at most 3600 seconds",
+                number(seconds)
             )));
         }
         Ok(Self(Duration::from_secs_f64(seconds)))

@@ -1,6 +1,6 @@
 //! Edits the functions of a WebAssembly module by name.
 //!
-//! New functions go at the end, so no index moves. Every edit must match exactly one place, so a
+//! New functions go at the end, so no index moves. Every edit must match just where it is meant to, so a
 //! module that has changed fails the build and is never edited wrongly.
 //!
 //! Code is WebAssembly text in which `@name` stands for that function's index. A pattern is a run
@@ -101,18 +101,30 @@ impl<'a> Editor<'a> {
 
     /// Puts `code` in place of the pattern's subject. In `code`, `{}` is the subject's operand.
     pub fn edit(&mut self, function: &str, pattern: &str, code: &str) -> Result<()> {
-        let found = self.find(function, pattern)?;
-        let operand = found.text.split_once(' ').map_or("", |(_, operand)| operand);
-        let body = self.assemble(&code.replace("{}", operand))?;
-        // Without the count of locals before it and the `end` after.
-        let instructions = body[1..body.len() - 1].iter().copied();
-        self.bodies[found.slot].to_mut().splice(found.bytes, instructions);
+        self.edit_each(function, 1, pattern, code)
+    }
+
+    /// For a pattern that matches `count` places.
+    pub fn edit_each(
+        &mut self,
+        function: &str,
+        count: usize,
+        pattern: &str,
+        code: &str,
+    ) -> Result<()> {
+        for found in self.find(function, count, pattern)?.into_iter().rev() {
+            let operand = found.text.split_once(' ').map_or("", |(_, operand)| operand);
+            let body = self.assemble(&code.replace("{}", operand))?;
+            // Without the count of locals before it and the `end` after.
+            let instructions = body[1..body.len() - 1].iter().copied();
+            self.bodies[found.slot].to_mut().splice(found.bytes, instructions);
+        }
         Ok(())
     }
 
     /// The constant or the offset in the pattern's subject.
     pub fn operand(&self, function: &str, pattern: &str) -> Result<u32> {
-        let text = self.find(function, pattern)?.text;
+        let text = self.find(function, 1, pattern)?.remove(0).text;
         Ok(text.split_once(' ').context("no operand")?.1.parse()?)
     }
 
@@ -170,7 +182,7 @@ impl<'a> Editor<'a> {
         bail!("no function was assembled")
     }
 
-    fn find(&self, function: &str, pattern: &str) -> Result<Instruction> {
+    fn find(&self, function: &str, count: usize, pattern: &str) -> Result<Vec<Instruction>> {
         let subject =
             pattern.split("; ").position(|step| step.starts_with('[')).context("no subject")?;
         let steps: Vec<_> = pattern.split("; ").map(|step| step.trim_matches(['[', ']'])).collect();
@@ -184,8 +196,12 @@ impl<'a> Editor<'a> {
                 instructions.windows(steps.len()).filter(|run| steps.iter().zip(*run).all(fits));
             matches.extend(runs.map(|run| run[subject].clone()));
         }
-        ensure!(matches.len() == 1, "`{pattern}` matches {} places in {function}", matches.len());
-        Ok(matches.remove(0))
+        ensure!(
+            matches.len() == count,
+            "`{pattern}` matches {} places in {function}",
+            matches.len()
+        );
+        Ok(matches)
     }
 
     fn disassemble(&self, slot: usize) -> Result<Vec<Instruction>> {

@@ -120,11 +120,15 @@ impl Job {
         let image =
             self.cache.entry(&format!("{name}-image"), &image_key, &self.progress, |folder| {
                 let unlimited = Quota { bytes: u64::MAX, files: u64::MAX };
-                let mut tree = Tree::new(unlimited, Clock::Fixed, BlobStore::new(folder.into()));
+                let blobs = BlobStore::new(folder.into());
+                let mut tree = Tree::new(unlimited, Clock::Fixed, blobs.clone());
                 tree.unseal_usr();
                 recipe.install(self, &mut tree)?;
                 let _shown = self.progress.step("warming up the interpreter");
-                guest::bake(&compiled, tree, folder)
+                guest::bake(&compiled, tree, folder)?;
+                // Their scratch folder must be gone before this one is put in place.
+                blobs.collect();
+                Ok(())
             })?;
 
         Image::load(&compiled, &image, self.runtime as u8 + 1).map_err(|error| {

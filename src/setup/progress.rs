@@ -37,6 +37,6 @@ impl Progress {
         let bar = len.map_or_else(ProgressBar::new_spinner, ProgressBar::new);
         let bar = bar.with_style(style.progress_chars("=> ")).with_message(message);
         bar.enable_steady_tick(Duration::from_millis(100));
-        bar.with_finish(ProgressFinish::Abandon)
+        bar.with_finish(ProgressFinish::AndClear)
     }
 }

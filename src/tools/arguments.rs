@@ -12,8 +12,11 @@ use crate::sandbox::Error;
 /// An error names the field that it is about.
 pub fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(json);
-    serde_path_to_error::deserialize(&mut deserializer)
-        .map_err(|error| Error::Invalid(format!("{:.500}", error.to_string())))
+    serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
+        let (field, cause) = (error.path().to_string(), error.inner().to_string());
+        let message = if cause.starts_with(&field) { cause } else { error.to_string() };
+        Error::Invalid(format!("{message:.500}"))
+    })
 }
 
 /// An option that may be `null` or `""` when absent, and may be sent as a string of its JSON.

@@ -63,7 +63,7 @@ impl Cutter {
         self.note(format!("the middle of {what}"));
         let (head, tail) =
             (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
-        format!("{}\n[… {} bytes cut …]\n{}", &text[..head], tail - head, &text[tail..])
+        format!("{}\n[… cut …]\n{}", &text[..head], &text[tail..])
     }
 
     fn bundle(&mut self, bundle: &MimeBundle) -> Value {

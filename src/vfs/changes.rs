@@ -95,8 +95,8 @@ impl<'a> Side<'a> {
         while let Some((path, ino)) = pending.pop() {
             let inode = &self.table[&ino].0;
             match &inode.body {
-                Body::File(content) => {
-                    let version = Version { ino, revision: inode.revision, size: content.size() };
+                &Body::File(size) => {
+                    let version = Version { ino, revision: inode.revision, size };
                     self.files.insert(path, version);
                 }
                 Body::Directory(directory) => {

@@ -44,6 +44,8 @@ impl LastBlob {
 }
 
 impl Content {
+    pub(super) const EMPTY: &Self = &Self { size: 0, chunks: Vec::new() };
+
     /// The `size` bytes at `offset` in a file that never changes.
     pub(super) fn packed(pack: &Arc<File>, offset: u64, size: u64) -> Self {
         let chunks = (0..size).step_by(CHUNK).map(|start| Chunk::Packed {

@@ -37,7 +37,7 @@ impl Tree {
         let ino = if options.create && place.trailing_slash {
             return Err(FsError::IsDirectory);
         } else if must_be_new || (options.create && place.found.is_none()) {
-            self.create(&place, Body::File(Content::default()))?
+            self.create(&place, Body::File(0))?
         } else {
             let ino = self.existing(&place)?;
             self.check_openable(ino, options)?;
@@ -52,7 +52,7 @@ impl Tree {
 
     /// An open, empty file with no name yet: see [`Self::publish`].
     pub fn create_unnamed(&mut self) -> Ino {
-        let ino = self.allocate(Inode::new(Body::File(Content::default()), self.clock.now()));
+        let ino = self.allocate(Inode::new(Body::File(0), self.clock.now()));
         self.open_counts.insert(ino, 1);
         ino
     }
@@ -69,7 +69,15 @@ impl Tree {
 
     pub fn content(&self, ino: Ino) -> FsResult<&Content> {
         match &self.inode(ino).body {
-            Body::File(content) => Ok(content),
+            Body::File(_) => {
+                let layered = || self.layers.iter().find_map(|layer| layer.content(ino));
+                Ok(self
+                    .contents
+                    .get(&ino)
+                    .map(Arc::as_ref)
+                    .or_else(layered)
+                    .unwrap_or(Content::EMPTY))
+            }
             Body::Directory(_) => Err(FsError::IsDirectory),
             Body::Symlink(_) | Body::Device(_) => Err(FsError::Invalid),
         }
@@ -119,11 +127,12 @@ impl Tree {
             return Err(FsError::DiskQuota);
         }
         self.store_beyond(RESIDENT_WHILE_BUSY)?;
+        let content = Arc::make_mut(self.contents.entry(ino).or_default());
+        let (resident, new_size) = (change(content), content.size());
         let now = self.clock.now();
         let inode = self.inode_mut(ino);
         inode.mark_modified(now);
-        let Body::File(content) = &mut inode.body else { unreachable!("checked above") };
-        let (resident, new_size) = (change(content), content.size());
+        inode.body = Body::File(new_size);
         self.used.bytes = self.used.bytes - old_size + new_size;
         self.unstored.insert(ino);
         self.unstored_bytes += resident.map_err(FsError::host)?;
@@ -135,10 +144,8 @@ impl Tree {
             return Ok(());
         }
         while let Some(ino) = self.unstored.first() {
-            if let Some(shared) = self.inodes.get_mut(ino)
-                && let Body::File(content) = &mut Arc::make_mut(&mut shared.0).body
-            {
-                content.move_to(&self.blobs).map_err(FsError::host)?;
+            if let Some(content) = self.contents.get_mut(ino) {
+                Arc::make_mut(content).move_to(&self.blobs).map_err(FsError::host)?;
             }
             self.unstored.pop_first();
         }

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-use super::Content;
-
 pub type Name = Arc<str>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +26,8 @@ pub(super) struct Inode {
 
 #[derive(Clone)]
 pub(super) enum Body {
-    File(Content),
+    /// Only its size: a snapshot of the table must not keep old contents alive.
+    File(u64),
     Directory(Directory),
     Symlink(Name),
     Device(Device),
@@ -116,9 +115,17 @@ impl Inode {
     /// What it counts against the disk quota. Holes count, which bounds a file's chunk list.
     pub fn size(&self) -> u64 {
         match &self.body {
-            Body::File(content) => content.size(),
+            Body::File(size) => *size,
             Body::Symlink(target) => target.len() as u64,
             Body::Directory(_) | Body::Device(_) => 0,
+        }
+    }
+
+    /// What it counts against the quota of files. A long link takes the RAM of several.
+    pub fn weight(&self) -> u64 {
+        match &self.body {
+            Body::Symlink(target) => 1 + target.len() as u64 / 256,
+            _ => 1,
         }
     }
 

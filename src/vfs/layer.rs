@@ -20,6 +20,7 @@ type IndexEntry = (usize, String, Option<u64>);
 pub struct Layer {
     first: Ino,
     inodes: Vec<Inode>,
+    contents: Vec<Content>,
 }
 
 impl Layer {
@@ -29,6 +30,7 @@ impl Layer {
         let pack = Arc::new(File::open(folder.join(PACK))?);
         let first = u64::from(number) << 40;
         let mut inodes: Vec<Inode> = Vec::with_capacity(index.len());
+        let mut contents = Vec::with_capacity(index.len());
         let mut offset = 0;
         for (parent, name, size) in index {
             let name = Name::from(name);
@@ -41,10 +43,8 @@ impl Layer {
                 }
                 _ => USR,
             };
-            let body = match size {
-                Some(size) => Body::File(Content::packed(&pack, offset, size)),
-                None => Body::Directory(Directory::default()),
-            };
+            let body = size.map_or_else(|| Body::Directory(Directory::default()), Body::File);
+            contents.push(Content::packed(&pack, offset, size.unwrap_or(0)));
             offset += size.unwrap_or(0);
             let links = vec![Link { parent, name }];
             inodes.push(Inode { sealed: true, links, ..Inode::new(body, Clock::FIXED) });
@@ -52,11 +52,19 @@ impl Layer {
         if inodes.is_empty() || offset != pack.metadata()?.len() {
             return Err(io::Error::other(format!("{PACK} does not match {INDEX}")));
         }
-        Ok(Self { first: Ino(first), inodes })
+        Ok(Self { first: Ino(first), inodes, contents })
     }
 
     pub(super) fn inode(&self, ino: Ino) -> Option<&Inode> {
-        self.inodes.get(usize::try_from(ino.0.checked_sub(self.first.0)?).ok()?)
+        self.inodes.get(self.position(ino)?)
+    }
+
+    pub(super) fn content(&self, ino: Ino) -> Option<&Content> {
+        self.contents.get(self.position(ino)?)
+    }
+
+    fn position(&self, ino: Ino) -> Option<usize> {
+        ino.0.checked_sub(self.first.0)?.try_into().ok()
     }
 }
 

@@ -8,6 +8,7 @@ mod error;
 mod files;
 mod inode;
 mod layer;
+mod locks;
 mod names;
 mod resolve;
 #[cfg(test)]
@@ -20,4 +21,5 @@ pub use error::{FsError, FsResult};
 pub use files::OpenOptions;
 pub use inode::{Device, FileType, Ino, Name, Stat};
 pub use layer::Layer;
+pub use locks::Lock;
 pub use tree::{Clock, HOME, Quota, ROOT, Tree};

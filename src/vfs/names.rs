@@ -166,7 +166,7 @@ impl Tree {
     pub(super) fn create(&mut self, place: &Place, body: Body) -> FsResult<Ino> {
         let inode = Inode::new(body, self.clock.now());
         self.check_vacant(place, inode.directory().is_some())?;
-        self.check_room(inode.size(), 1)?;
+        self.check_room(inode.size(), inode.weight())?;
         let ino = self.allocate(inode);
         self.attach(place.parent, place.name.clone(), ino);
         Ok(ino)

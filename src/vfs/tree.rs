@@ -8,8 +8,10 @@ use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
+use imbl::OrdMap;
+
 use super::inode::{Body, Directory, Inode, Link, Shared, Table};
-use super::{Device, FsError, FsResult, Ino, LastBlob, Layer, Name, Stat};
+use super::{Content, Device, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
 use crate::store::BlobStore;
 
 pub const HOME: &str = "/home/user";
@@ -44,8 +46,11 @@ impl Clock {
 
 pub struct Tree {
     pub(super) inodes: Table,
+    /// Of the files that have been written to.
+    pub(super) contents: OrdMap<Ino, Arc<Content>>,
     pub(super) layers: Vec<Arc<Layer>>,
     pub(super) open_counts: HashMap<Ino, u32>,
+    pub(super) locks: HashMap<Ino, Vec<Lock>>,
     pub(super) used: Quota,
     pub(super) quota: Quota,
     pub(super) clock: Clock,
@@ -99,8 +104,10 @@ impl Tree {
         Self {
             next_ino: inodes.len() as u64 + 1,
             inodes,
+            contents: OrdMap::new(),
             layers: Vec::new(),
             open_counts: HashMap::new(),
+            locks: HashMap::new(),
             used: Quota::default(),
             quota,
             clock,
@@ -206,7 +213,7 @@ impl Tree {
         let ino = Ino(self.next_ino);
         self.next_ino += 1;
         self.used.bytes += inode.size();
-        self.used.files += 1;
+        self.used.files += inode.weight();
         self.inodes.insert(ino, Shared(Arc::new(inode)));
         ino
     }
@@ -239,7 +246,8 @@ impl Tree {
     pub(super) fn free_if_unused(&mut self, ino: Ino) {
         if self.is_removed(ino) && !self.open_counts.contains_key(&ino) {
             self.used.bytes -= self.inode(ino).size();
-            self.used.files -= 1;
+            self.used.files -= self.inode(ino).weight();
+            self.contents.remove(&ino);
             self.inodes.remove(&ino);
             self.unstored.remove(&ino);
         }

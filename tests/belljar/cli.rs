@@ -74,7 +74,7 @@ fn a_script_has_its_name_arguments_and_neighbours() {
     fs::write(path("app/helper.py"), "word = 'é'").unwrap();
     fs::write(
         path("app/main.py"),
-        "\u{feff}import sys, helper\r\nprint(__name__, sys.argv, helper.word)\r\n42",
+        "\u{feff}import sys, helper\r\nprint(__name__, sys.argv, helper.word)\r\n10**5000",
     )
     .unwrap();
     let printed = run(&[&path("app/main.py"), "--dir", &path(""), "--", "-x", "a b"]).1;
@@ -142,7 +142,11 @@ fn nothing_outside_dir_is_read_and_nothing_outside_out_is_written() {
 
     assert!(run("open('peek').read()").2.contains("FileNotFoundError"));
     assert_eq!(run("import os; open('input', 'w').write('new'); os.symlink('/', 'escape')").0, 0);
-    assert_eq!(run("import os; os.mkdir('door'); open('door/planted', 'w')").0, 125);
+    assert_eq!(
+        run("import os; os.mkdir('door'); open('door/planted', 'w'); open('later', 'w')").0,
+        125
+    );
+    fs::remove_file(out.join("later")).unwrap();
 
     assert_eq!(
         (names(&out), names(&private)),

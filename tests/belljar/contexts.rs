@@ -89,12 +89,38 @@ fn a_throwaway_context_ends_as_a_process_does() {
     let server = Server::start();
     let sandbox = server.sandbox();
     let code = "import atexit, gzip, sys, zipfile
+class Last:
+    def __del__(self): farewell()
+last = Last()
+word = 'gone'
+def farewell(): print(word)
 atexit.register(print, 'bye')
 never_closed = open('a.txt', 'w'); never_closed.write('kept')
 sys.elsewhere = open('b.txt', 'w'); sys.elsewhere.write('too')
 packed = gzip.open('c.gz', 'wt'); packed.write('packed')
 archive = zipfile.ZipFile('d.zip', 'w'); archive.writestr('n', 'zipped')";
-    assert_eq!(sandbox.run(json!({ "code": code, "context": null }))["stdout"], "bye\n");
+    assert_eq!(sandbox.run(json!({ "code": code, "context": null }))["stdout"], "bye\ngone\n");
     let read = "import gzip, zipfile; open('a.txt').read(), open('b.txt').read(), gzip.open('c.gz').read(), zipfile.ZipFile('d.zip').read('n')";
     assert_eq!(sandbox.eval("python", read), "('kept', 'too', b'packed', b'zipped')");
+}
+
+#[test]
+fn a_database_is_locked_between_contexts_and_freed_when_one_dies() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let connect = "import sqlite3; db = sqlite3.connect('db', timeout=0)";
+    let other = |code: &str| {
+        sandbox.run(json!({ "code": format!("{connect}\n{code}"), "context": "other" }))
+    };
+    sandbox.eval("python", &format!("{connect}; db.executescript('create table t(n); insert into t values (1); pragma cache_size = 1')"));
+    // More than the cache holds, so uncommitted pages reach the file.
+    sandbox.eval("python", "db.executemany('insert into t values (?)', [['x' * 999]] * 500)");
+    assert_eq!(
+        other("db.execute('insert into t values (2)')")["error"]["message"],
+        "database is locked"
+    );
+
+    assert_eq!(sandbox.python("import os; os.abort()")["context_reset"], true);
+    assert_eq!(other("db.execute('select * from t').fetchall()")["result"]["text/plain"], "[(1,)]");
+    assert_eq!(sandbox.names(""), ["db"]);
 }

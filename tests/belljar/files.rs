@@ -45,6 +45,16 @@ fn folders_are_listed_described_and_removed() {
     let link = sandbox.read("d/link?stat=true").json();
     assert_eq!((text(&link["type"]), text(&link["target"])), ("symlink", "é a"));
     assert_eq!(sandbox.read("d/link").body, b"xy");
+    sandbox.file("DELETE", "d?recursive=false", b"").assert_error(
+        400,
+        "invalid_request",
+        "recursive",
+    );
+    sandbox.file("PUT", "d/link?overwrite=false", b"").assert_error(
+        400,
+        "invalid_request",
+        "overwrite",
+    );
     assert_eq!(sandbox.file("DELETE", "d", b"").status, 204);
     sandbox.read("d").assert_error(404, "not_found", "/home/user/d");
     sandbox.file("DELETE", "", b"").assert_error(400, "invalid_request", "permission denied");

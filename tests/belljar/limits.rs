@@ -21,6 +21,10 @@ fn an_interrupted_cell_keeps_its_variables() {
         ("python", "import asyncio; await asyncio.sleep(1000)"),
         ("python", "import re; re.match('(a+)+$', 'a' * 60 + 'b')"),
         ("python", "def down(n):\n while n == 900: pass\n down(n + 1)\ndown(0)"),
+        (
+            "python",
+            "import sqlite3; sqlite3.connect('').execute('with recursive c(n) as (select 1 union all select n from c) select count(*) from c')",
+        ),
         ("python", "try:\n while True: pass\nexcept KeyboardInterrupt: pass"),
         ("python", "zeros = open('/dev/zero', 'rb')\nwhile zeros.read(50_000_000): pass"),
         ("javascript", "while (true) {}"),
@@ -90,6 +94,7 @@ fn a_memory_bomb_is_an_error_and_its_context_survives() {
             "limits.memory",
             "del heap",
         ),
+        ("python", "[0] * 10**10", "index-sized", ""),
         ("python", "import numpy as np; np.ones(10**8)", "Unable to allocate", ""),
         (
             "javascript",
@@ -251,6 +256,11 @@ fn open_files_and_contexts_are_bounded() {
     let refused = sandbox.try_run(json!({ "code": "1", "context": "third" }));
     refused.assert_error(429, "quota_exceeded", "limits.processes");
     assert!(refused.headers.contains_key("retry-after"));
+
+    let delete =
+        || server.send("DELETE", &format!("{}/contexts/second", sandbox.path), &[], b"").status;
+    assert_eq!((delete(), delete()), (204, 404));
+    sandbox.run(json!({ "code": "1", "context": "third" }));
 }
 
 #[test]
@@ -271,4 +281,31 @@ fn a_guest_that_dies_or_forges_messages_harms_only_its_own_context() {
     let forged = r#"import _host; _host.call(b'{"finished": {"error": null, "exit_code": 0}}')
 import itertools; sum(itertools.repeat(1))"#;
     time_out(&sandbox, "python", forged);
+}
+
+#[test]
+fn objects_of_every_small_size_fit_a_small_limit() {
+    let server = Server::start();
+    for item in ["object()", "[1]", "i + 0.5", "(i, i)", "bytes(i % 200)", "{1: i}"] {
+        let sandbox = server.sandbox_with(json!({ "limits": { "memory": 24 << 20 } }));
+        assert_eq!(
+            sandbox.eval("python", &format!("len([{item} for i in range(50_000)])")),
+            "50000"
+        );
+    }
+}
+
+#[test]
+fn a_size_past_32_bits_is_a_memory_error() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    for code in [
+        "'x' * 10**10",
+        "10**10 * [0]",
+        "bytes(10**10)",
+        "bytearray(10**10)",
+        "l = [0]; l *= 10**10",
+    ] {
+        assert_eq!(sandbox.python(code)["error"]["name"], "MemoryError", "{code}");
+    }
 }

@@ -142,3 +142,25 @@ fn asyncio_run_works_and_a_hopeless_await_is_an_error() {
     );
     assert_eq!(sandbox.eval("python", "await asyncio.sleep(0, 6)"), "6");
 }
+
+#[test]
+fn a_rich_form_that_fails_does_not_cost_the_plain_one() {
+    let server = Server::start();
+    let execution = server
+        .sandbox()
+        .python("class A:\n def _repr_html_(self): 1 / 0\n def __repr__(self): return 'a'\nA()");
+    assert_eq!(execution["result"], json!({ "text/plain": "a" }));
+    assert!(text(&execution["stderr"]).contains("_repr_html_ failed"));
+}
+
+#[test]
+fn what_cannot_be_done_right_is_an_error_that_does_not_mislead() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    assert_eq!(
+        sandbox.python("import absent")["error"]["traceback"].as_str().unwrap().lines().last(),
+        Some("ModuleNotFoundError: No module named 'absent'")
+    );
+    assert!(text(&sandbox.python("import locale; locale.setlocale(locale.LC_ALL, 'de_DE.UTF-8')")["error"]["message"]).contains("unsupported"));
+    sandbox.eval("python", "saved = locale.setlocale(locale.LC_ALL); locale.setlocale(locale.LC_ALL, ''); locale.setlocale(locale.LC_ALL, saved)");
+}

@@ -114,3 +114,17 @@ fn a_stream_ends_with_an_error_if_its_sandbox_is_deleted() {
     let (name, data) = events.next().unwrap();
     assert_eq!((name.as_str(), text(&data["error"]["code"])), ("error", "not_found"));
 }
+
+#[test]
+fn large_displays_and_output_after_an_interrupt_are_streamed_whole() {
+    let server = Server::start();
+    let code = "import time\ndisplay('x' * 3_000_000)\ntry: time.sleep(1000)\nfinally:\n for _ in range(500): print()";
+    let events: Vec<_> =
+        events(&server, "/v1/run", json!({ "code": code, "timeout": 2 })).collect();
+    assert_eq!(text(&events[0].1["text/plain"]).len(), 3_000_002);
+    let printed = events
+        .iter()
+        .filter(|(name, _)| name == "stdout")
+        .map(|(_, data)| text(&data["text"]).len());
+    assert_eq!(printed.sum::<usize>(), 500);
+}

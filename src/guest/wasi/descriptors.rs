@@ -3,7 +3,7 @@
 use wasmtime_wasi::p1::types::{Errno, Fd};
 
 use crate::guest::SharedTree;
-use crate::vfs::{Device, Ino, Name, OpenOptions, ROOT};
+use crate::vfs::{Device, Ino, Lock, Name, OpenOptions, ROOT, Tree};
 
 const MAX_OPEN: usize = 1024;
 const STANDARD: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
@@ -16,8 +16,16 @@ pub(super) struct OpenFile {
     pub writable: bool,
     pub append: bool,
     pub offset: u64,
+    lock: Lock,
     /// How far a folder has been listed: the count of entries, and the last one's name.
     pub listed: Option<(u64, Name)>,
+}
+
+impl OpenFile {
+    fn close(self, tree: &mut Tree) {
+        tree.change_lock(self.ino, self.lock, Lock::None);
+        tree.close(self.ino);
+    }
 }
 
 pub struct Descriptors {
@@ -63,9 +71,23 @@ impl Descriptors {
     }
 
     pub(super) fn close(&mut self, fd: Fd) -> Result<(), Errno> {
-        let file = self.take(fd)?;
-        self.tree.lock().close(file.ino);
+        self.take(fd)?.close(&mut self.tree.lock());
         Ok(())
+    }
+
+    pub fn set_lock(&mut self, fd: Fd, lock: Lock) -> Result<(), Errno> {
+        let &mut OpenFile { ino, lock: held, .. } = self.get(fd)?;
+        if !self.tree.lock().change_lock(ino, held, lock) {
+            return Err(Errno::Again);
+        }
+        self.get(fd)?.lock = lock;
+        Ok(())
+    }
+
+    pub fn check_unreserved(&mut self, fd: Fd) -> Result<(), Errno> {
+        let &mut OpenFile { ino, lock, .. } = self.get(fd)?;
+        let is_reserved = self.tree.lock().strongest_other_lock(ino, lock) >= Lock::Reserved;
+        if is_reserved { Err(Errno::Again) } else { Ok(()) }
     }
 
     pub(super) fn renumber(&mut self, from: Fd, to: Fd) -> Result<(), Errno> {
@@ -93,6 +115,7 @@ impl Descriptors {
             writable: options.write,
             append: false,
             offset: 0,
+            lock: Lock::None,
             listed: None,
         })
     }
@@ -102,7 +125,7 @@ impl Drop for Descriptors {
     fn drop(&mut self) {
         let mut tree = self.tree.lock();
         for file in self.table.drain(..).flatten() {
-            tree.close(file.ino);
+            file.close(&mut tree);
         }
     }
 }

@@ -15,6 +15,7 @@ pub(super) fn apply(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
     widen_the_default(editor)?;
     accept_wide_indices(editor)?;
     check_subscripts(editor, strings)?;
+    blame_memory_for_huge_sizes(editor)?;
     refuse_to_wrap(editor, strings)
 }
 
@@ -127,9 +128,28 @@ fn check_subscripts(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
         arguments.concat(),
         repeat("i", count, &narrow),
         repeat("i", count, &release),
-        memory_error = editor.operand("_PyErr_NoMemory", "Block; I32Const 0; [I32Load]; I32Const 4; I32Add")?,
+        memory_error = memory_error(editor)?,
     );
     editor.replace("prepare_index_noarray", &code)
+}
+
+/// `[0] * 10**10` is too much memory on a 64-bit machine, and not a number too large.
+fn blame_memory_for_huge_sizes(editor: &mut Editor) -> Result<()> {
+    let load = format!("i32.load offset={}", memory_error(editor)?);
+    for (function, count) in [
+        ("PyNumber_Multiply", 2),
+        ("PyNumber_InPlaceMultiply", 2),
+        ("bytes_new", 1),
+        ("bytearray___init__", 1),
+    ] {
+        editor.edit_each(function, count, "[I32Load]; Call PyNumber_AsSsize_t", &load)?;
+    }
+    Ok(())
+}
+
+/// Where the pointer to that exception is.
+fn memory_error(editor: &Editor) -> Result<u32> {
+    editor.operand("_PyErr_NoMemory", "Block; I32Const 0; [I32Load]; I32Const 4; I32Add")
 }
 
 /// Each gives an `i64` from the `i64`s `$a` and `$b`: exact if it fits 32 bits, and past them if not.

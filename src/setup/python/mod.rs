@@ -2,6 +2,7 @@
 
 mod int64;
 mod interface;
+mod sqlite;
 
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
@@ -26,7 +27,10 @@ pub(super) struct Python;
 
 impl Recipe for Python {
     fn module_key(&self, key: Key) -> Key {
-        key.text(include_str!("interface.rs")).text(include_str!("int64.rs")).text(SITE_PACKAGES)
+        key.text(include_str!("interface.rs"))
+            .text(include_str!("int64.rs"))
+            .text(include_str!("sqlite.rs"))
+            .text(SITE_PACKAGES)
     }
 
     fn build_module(&self, job: &Job, _: &Path) -> Result<Vec<u8>> {
@@ -34,6 +38,7 @@ impl Recipe for Python {
         let mut editor = Editor::parse(&wasm)?;
         let mut strings = interface::Strings::default();
         int64::apply(&mut editor, &mut strings)?;
+        sqlite::apply(&mut editor, &mut strings)?;
         interface::apply(&mut editor, strings)?;
         Ok(editor.finish())
     }

@@ -78,3 +78,27 @@ fn a_large_file_leaves_ram_and_an_earlier_copy_keeps_its_bytes() {
     tree.read(file, 5 << 20, &mut new).unwrap();
     assert_eq!((old, new), ([5, 5], [99, 5]));
 }
+
+#[test]
+fn a_snapshot_keeps_no_contents_on_disk() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (mut tree, home) = tree(ROOMY, &scratch);
+    let file = tree.open(home, "file", CREATE).unwrap();
+    tree.write(file, 0, &vec![1; 1 << 20]).unwrap();
+    tree.settle().unwrap();
+    let _snapshot = tree.snapshot();
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 1);
+    tree.set_size(file, 0).unwrap();
+    tree.blobs.collect();
+    assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_long_link_counts_as_several_files() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (mut tree, home) = tree(Quota { files: 20, ..ROOMY }, &scratch);
+    tree.symlink(&"x".repeat(4000), home, "first").unwrap();
+    assert_eq!(tree.symlink(&"x".repeat(4000), home, "second"), Err(FsError::FileQuota));
+    tree.unlink(home, "first").unwrap();
+    assert_eq!(tree.used, Quota::default());
+}
