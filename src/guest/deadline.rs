@@ -8,10 +8,14 @@ use tokio_util::sync::CancellationToken;
 /// Time to unwind and report after an interrupt.
 const GRACE: Duration = Duration::from_millis(600);
 
+/// On a crowded machine the grace may pass before a guest has had a fair chance to use it.
+const GRACE_CPU: Duration = Duration::from_millis(100);
+
 pub struct Deadline {
     due: Instant,
     hung_up: CancellationToken,
-    interrupted: bool,
+    /// The guest's processor time when it was interrupted.
+    interrupted_at: Option<Duration>,
 }
 
 pub(super) enum Verdict {
@@ -22,11 +26,11 @@ pub(super) enum Verdict {
 
 impl Deadline {
     pub fn new(timeout: Duration, hung_up: CancellationToken) -> Self {
-        Self { due: Instant::now() + timeout, hung_up, interrupted: false }
+        Self { due: Instant::now() + timeout, hung_up, interrupted_at: None }
     }
 
     pub(super) fn interrupted(&self) -> bool {
-        self.interrupted
+        self.interrupted_at.is_some()
     }
 
     /// After an interrupt, output may hold the cell up for half of its grace.
@@ -35,12 +39,13 @@ impl Deadline {
     }
 
     /// Says `Interrupt` once, and starts the grace as it does.
-    pub(super) fn check(&mut self) -> Verdict {
+    pub(super) fn check(&mut self, cpu_time: Duration, is_waiting: bool) -> Verdict {
         let now = Instant::now();
-        match (self.interrupted, now >= self.due) {
-            (true, true) => Verdict::Trap,
-            (false, late) if late || self.hung_up.is_cancelled() => {
-                self.interrupted = true;
+        let is_late = now >= self.due;
+        match self.interrupted_at {
+            Some(at) if is_late && (is_waiting || cpu_time >= at + GRACE_CPU) => Verdict::Trap,
+            None if is_late || self.hung_up.is_cancelled() => {
+                self.interrupted_at = Some(cpu_time);
                 self.due = now + GRACE;
                 Verdict::Interrupt
             }
@@ -52,7 +57,22 @@ impl Deadline {
     pub(super) async fn alarm(&self) {
         tokio::select! {
             () = sleep_until(self.due) => {}
-            () = self.hung_up.cancelled(), if !self.interrupted => {}
+            () = self.hung_up.cancelled(), if !self.interrupted() => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guest_that_was_not_given_the_processor_is_not_trapped_for_that() {
+        let mut deadline = Deadline::new(Duration::ZERO, CancellationToken::new());
+        assert!(matches!(deadline.check(Duration::ZERO, false), Verdict::Interrupt));
+        deadline.due -= GRACE;
+        assert!(matches!(deadline.check(GRACE_CPU / 2, false), Verdict::Run));
+        assert!(matches!(deadline.check(GRACE_CPU / 2, true), Verdict::Trap));
+        assert!(matches!(deadline.check(GRACE_CPU, false), Verdict::Trap));
     }
 }

@@ -106,9 +106,14 @@ impl Process {
 
     /// Interrupts the guest, or fails so that it traps, if its time has come.
     pub fn enforce_deadline(&mut self, memory: &mut [u8]) -> Result<()> {
+        self.check_deadline(memory, false)
+    }
+
+    fn check_deadline(&mut self, memory: &mut [u8], is_waiting: bool) -> Result<()> {
+        let cpu_time = self.cpu.total();
         let call = self.call();
         let started = call.cell.is_none();
-        match call.deadline.check() {
+        match call.deadline.check(cpu_time, is_waiting) {
             Verdict::Trap => bail!(Stop::Unresponsive),
             Verdict::Interrupt if started => self.interrupt(memory),
             Verdict::Interrupt | Verdict::Run => {}
@@ -140,7 +145,7 @@ impl Process {
             value = ready => return Ok(Some(value)),
             () = self.call().deadline.alarm() => {}
         }
-        self.enforce_deadline(memory)?;
+        self.check_deadline(memory, true)?;
         Ok(None)
     }
 
