@@ -16,7 +16,7 @@ use wasmtime::error::Context;
 use wasmtime::{Result, ensure};
 
 use crate::guest::MimeBundle;
-use crate::sandbox::{Change, Error, Execution, HomePath, Sandbox, UploadOptions};
+use crate::sandbox::{Change, Error, Execution, Sandbox, UploadOptions};
 use crate::vfs::HOME;
 
 pub(super) async fn copy_in(folder: &Path, sandbox: &Sandbox) -> Result<()> {
@@ -123,10 +123,8 @@ impl Output {
             }
         };
         for file in execution.files.iter().filter(|file| file.change != Change::Deleted) {
-            report(
-                file.path.trim_start_matches(HOME).trim_start_matches('/'),
-                self.export(sandbox, &file.path).await,
-            );
+            let name = &file.path[HOME.len() + 1..];
+            report(name, self.export(sandbox, &file.path, name).await);
         }
         let mut number = 0;
         for (extension, bytes) in &self.figures {
@@ -150,10 +148,10 @@ impl Output {
         Ok(())
     }
 
-    async fn export(&self, sandbox: &Sandbox, path: &str) -> Result<()> {
+    async fn export(&self, sandbox: &Sandbox, path: &str, name: &str) -> Result<()> {
         let (contents, mode) =
             (sandbox.download(path).await?.stream, sandbox.stat(path).await?.mode);
-        self.write(HomePath::new(path)?.relative(), contents, mode.into()).await
+        self.write(name, contents, mode.into()).await
     }
 
     /// Replaces the name, so a link that is there is not written through.

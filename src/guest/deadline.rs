@@ -38,14 +38,15 @@ impl Deadline {
         self.due - GRACE / 2
     }
 
-    /// Says `Interrupt` once, and starts the grace as it does.
-    pub(super) fn check(&mut self, cpu_time: Duration, is_waiting: bool) -> Verdict {
+    /// Says `Interrupt` once, and starts the grace as it does. `cpu_time` is a system call, so it
+    /// is made only once the time has come.
+    pub(super) fn check(&mut self, cpu_time: impl Fn() -> Duration, is_waiting: bool) -> Verdict {
         let now = Instant::now();
         let is_late = now >= self.due;
         match self.interrupted_at {
-            Some(at) if is_late && (is_waiting || cpu_time >= at + GRACE_CPU) => Verdict::Trap,
+            Some(at) if is_late && (is_waiting || cpu_time() >= at + GRACE_CPU) => Verdict::Trap,
             None if is_late || self.hung_up.is_cancelled() => {
-                self.interrupted_at = Some(cpu_time);
+                self.interrupted_at = Some(cpu_time());
                 self.due = now + GRACE;
                 Verdict::Interrupt
             }
@@ -69,10 +70,10 @@ mod tests {
     #[test]
     fn a_guest_that_was_not_given_the_processor_is_not_trapped_for_that() {
         let mut deadline = Deadline::new(Duration::ZERO, CancellationToken::new());
-        assert!(matches!(deadline.check(Duration::ZERO, false), Verdict::Interrupt));
+        assert!(matches!(deadline.check(|| Duration::ZERO, false), Verdict::Interrupt));
         deadline.due -= GRACE;
-        assert!(matches!(deadline.check(GRACE_CPU / 2, false), Verdict::Run));
-        assert!(matches!(deadline.check(GRACE_CPU / 2, true), Verdict::Trap));
-        assert!(matches!(deadline.check(GRACE_CPU, false), Verdict::Trap));
+        assert!(matches!(deadline.check(|| GRACE_CPU / 2, false), Verdict::Run));
+        assert!(matches!(deadline.check(|| GRACE_CPU / 2, true), Verdict::Trap));
+        assert!(matches!(deadline.check(|| GRACE_CPU, false), Verdict::Trap));
     }
 }

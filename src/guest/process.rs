@@ -110,10 +110,10 @@ impl Process {
     }
 
     fn check_deadline(&mut self, memory: &mut [u8], is_waiting: bool) -> Result<()> {
-        let cpu_time = self.cpu.total();
+        let cpu = self.cpu.clone();
         let call = self.call();
         let started = call.cell.is_none();
-        match call.deadline.check(cpu_time, is_waiting) {
+        match call.deadline.check(|| cpu.total(), is_waiting) {
             Verdict::Trap => bail!(Stop::Unresponsive),
             Verdict::Interrupt if started => self.interrupt(memory),
             Verdict::Interrupt | Verdict::Run => {}

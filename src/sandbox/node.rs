@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::files::blocking;
 use super::lifetime::CallGuard;
 use super::runtimes::Runtimes;
 use super::{Config, Error, Sandbox, SandboxOptions};
@@ -114,7 +115,7 @@ impl Belljar {
         let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
         futures_util::future::join_all(sandboxes.iter().map(Sandbox::delete)).await;
         let blobs = self.0.blobs.clone();
-        let _ = executor().spawn_blocking(move || blobs.collect()).await;
+        let _ = blocking(move || blobs.collect()).await;
     }
 }
 

@@ -3,9 +3,7 @@
 use std::fmt;
 
 use super::Error;
-use crate::vfs::{FsError, HOME};
-
-const MAX_PATH: usize = 4095;
+use crate::vfs::{FsError, HOME, MAX_PATH};
 
 /// A normalised path at or under `/home/user`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,11 +51,6 @@ impl HomePath {
     /// The absolute path.
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-
-    /// The path from `/home/user`, which is empty for that folder itself.
-    pub fn relative(&self) -> &str {
-        self.0[HOME.len()..].trim_start_matches('/')
     }
 
     /// Its last part.

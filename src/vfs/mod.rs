@@ -22,4 +22,5 @@ pub use files::OpenOptions;
 pub use inode::{Device, FileType, Ino, Name, Stat};
 pub use layer::Layer;
 pub use locks::Lock;
+pub use resolve::MAX_PATH;
 pub use tree::{Clock, HOME, Quota, ROOT, Tree};

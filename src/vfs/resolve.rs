@@ -3,7 +3,7 @@
 use super::inode::Body;
 use super::{FsError, FsResult, Ino, Name, ROOT, Tree};
 
-pub(super) const MAX_PATH: usize = 4095;
+pub const MAX_PATH: usize = 4095;
 const MAX_NAME: usize = 255;
 const MAX_SYMLINKS: u32 = 40;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wasmtime_wasi::p1::types::{Errno, Error, Filestat, Filetype, Fstflags};
 use wiggle::{GuestMemory, GuestPtr};
 
-use crate::vfs::{FileType, FsError, FsResult, Ino, Stat, Tree};
+use crate::vfs::{FileType, FsError, FsResult, Ino, MAX_PATH, Stat, Tree};
 
 pub fn errno(error: FsError) -> Errno {
     match error {
@@ -71,7 +71,7 @@ pub(super) fn set_times(
 
 /// Checks the length first, so that the text is never scanned or copied at a guest's whim.
 pub(super) fn path<'a>(memory: &'a GuestMemory<'_>, path: GuestPtr<str>) -> Result<&'a str, Error> {
-    if path.len() > 4096 {
+    if path.len() as usize > MAX_PATH {
         return Err(Errno::Nametoolong.into());
     }
     Ok(memory.as_str(path)?.ok_or(Errno::Fault)?)
