@@ -216,3 +216,24 @@ JSValue engine_named_keys(JSContext *ctx, JSValueConst object) {
     }
     return keys;
 }
+
+JSValue engine_describe_module(JSContext *ctx, JSValueConst name) {
+    const JSAtom atom = JS_ValueToAtom(ctx, name);
+    const JSModuleDef *module = js_find_loaded_module(ctx, atom, JS_UNDEFINED);
+    JS_FreeAtom(ctx, atom);
+    if (!module) {
+        return JS_UNDEFINED;
+    }
+    JSValue imports = JS_NewArray(ctx);
+    uint32_t count = 0;
+    for (int i = 0; i < module->req_module_entries_count; i++) {
+        const JSModuleDef *imported = module->req_module_entries[i].module;
+        if (imported) {
+            JS_SetPropertyUint32(ctx, imports, count++,
+                                 JS_AtomToString(ctx, imported->module_name));
+        }
+    }
+    JSValue facts[] = {js_bool(module->status == JS_MODULE_STATUS_EVALUATING),
+                       js_bool(module->has_tla), imports};
+    return JS_NewArrayFrom(ctx, 3, facts);
+}

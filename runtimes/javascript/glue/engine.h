@@ -33,4 +33,7 @@ JSValue engine_peek_iterator(JSContext *ctx, JSValueConst iterator);
 // An object's own keys other than array indexes, in time independent of a dense array's length.
 JSValue engine_named_keys(JSContext *ctx, JSValueConst object);
 
+// The loaded module of that name as `[isRunning, hasTopLevelAwait, importedNames]`, or undefined.
+JSValue engine_describe_module(JSContext *ctx, JSValueConst name);
+
 #endif

@@ -13,8 +13,8 @@
     "AggregateError, Array, ArrayBuffer, BigInt, Boolean, DataView, Date, Error, Function, JSON, " \
     "Map, Math, Number, Object, Promise, Proxy, RangeError, ReferenceError, Reflect, RegExp, "     \
     "Set, String, "                                                                                \
-    "Symbol, SyntaxError, TypeError, Uint16Array, Uint8Array, WeakMap, parseFloat, "               \
-    "parseInt"
+    "Symbol, SyntaxError, TypeError, Uint16Array, Uint8Array, WeakMap, decodeURIComponent, "       \
+    "encodeURIComponent, parseFloat, parseInt"
 
 static const char intrinsics_source[] = "export const {" INTRINSICS "} = globalThis;";
 static const char intrinsics_import[] = "\nimport {" INTRINSICS "} from '" INTRINSICS_MODULE "';";
@@ -72,12 +72,13 @@ static char *resolve_within_driver(JSContext *ctx, const char *base, const char 
     return path;
 }
 
-static char *resolve(JSContext *ctx, const char *base, const char *specifier, void *opaque) {
+static char *resolve(JSContext *ctx, const char *base, const char *specifier,
+                     JSValueConst attributes, void *opaque) {
     if (is_driver_module(base)) {
         return resolve_within_driver(ctx, base, specifier);
     }
-    JSValue args[] = {JS_NewString(ctx, specifier), JS_NewString(ctx, base)};
-    JSValue resolved = call_hook(ctx, "resolveModule", 2, args);
+    JSValue args[] = {JS_NewString(ctx, specifier), JS_NewString(ctx, base), attributes};
+    JSValue resolved = call_hook(ctx, "resolveModule", 3, args);
     const char *text = JS_IsException(resolved) ? NULL : JS_ToCString(ctx, resolved);
     char *name = text ? js_strdup(ctx, text) : NULL;
     JS_FreeCString(ctx, text);
@@ -87,7 +88,7 @@ static char *resolve(JSContext *ctx, const char *base, const char *specifier, vo
     return name;
 }
 
-static JSModuleDef *load(JSContext *ctx, const char *name, void *opaque) {
+static JSModuleDef *load(JSContext *ctx, const char *name, void *opaque, JSValueConst attributes) {
     JSValue module;
     if (strcmp(name, INTRINSICS_MODULE) == 0) {
         module = compile_module(ctx, intrinsics_source, name);
@@ -105,7 +106,8 @@ static JSModuleDef *load(JSContext *ctx, const char *name, void *opaque) {
 
 JSValue load_driver(JSContext *ctx, JSValueConst native) {
     driver_natives = native;
-    JS_SetModuleLoaderFunc(JS_GetRuntime(ctx), resolve, load, NULL);
+    JS_SetModuleLoaderFunc2(JS_GetRuntime(ctx), NULL, load, NULL, NULL);
+    JS_SetModuleNormalizeFunc2(JS_GetRuntime(ctx), resolve);
     JSValue main = compile_driver_module(ctx, DRIVER_FOLDER "main.js");
     return JS_IsException(main) ? main : JS_EvalFunction(ctx, main);
 }
@@ -134,6 +136,10 @@ NATIVE(import_meta) {
                                 : JS_ThrowTypeError(ctx, "not a module");
 }
 
+NATIVE(describe_module) {
+    return engine_describe_module(ctx, argv[0]);
+}
+
 NATIVE(evaluate) {
     if (JS_VALUE_GET_TAG(argv[0]) == JS_TAG_FUNCTION_BYTECODE &&
         engine_release_declared_names(ctx, argv[0])) {
@@ -146,6 +152,7 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("compileScript", 2, compile_script),
     JS_CFUNC_DEF("compileModule", 2, compile_user_module),
     JS_CFUNC_DEF("importMeta", 1, import_meta),
+    JS_CFUNC_DEF("describeModule", 1, describe_module),
     JS_CFUNC_DEF("evaluate", 1, evaluate),
 };
 
