@@ -2,15 +2,17 @@
 
 import { plainText } from './display.js';
 import { describeInterrupt, describeThrown, failure } from './failure.js';
-import { setMainFile } from './globals.js';
+import { removeCellGlobals } from './globals.js';
 import { ask } from './host.js';
 import { EventLoop } from './loop.js';
+import { forgetUnfinishedModules } from './modules/commonjs.js';
+import { runMain } from './modules/main.js';
 import { native } from './native.js';
 import { path } from './node/path.js';
 import { now, resetTimeOrigin } from './node/performance.js';
 import { beginCell, emitExit, exitState, loadEnvironment, process } from './node/process.js';
 import { dropTasks } from './schedule.js';
-import { compileCell, compileFile } from './source.js';
+import { startCell } from './source.js';
 
 /** @import { Cell, Failure } from './host.js' */
 
@@ -29,17 +31,16 @@ export function run() {
   }
   const file = script && path.resolve(script);
   beginCell(file ? [file, ...args] : args, last);
-  if (file) setMainFile(file);
+  if (file && last) removeCellGlobals();
 
   const loop = new EventLoop({
     number: cellNumber,
     isLast: last,
     deadline: now() + timeout * 1000,
   });
-  const steps = file ? compileFile(code, file) : compileCell(code, `<cell-${cellNumber}>`);
-  const promises = steps.map((step) => native.evaluate(step));
+  const promise = file ? runMain(file, code) : startCell(code, `<cell-${cellNumber}>`);
   let value;
-  loop.run(promises[promises.length - 1], (result) => {
+  loop.run(promise, (result) => {
     if (!file && result.value !== undefined) value = plainText(result.value);
   });
   // Held back until now, because a timer might yet have failed the cell.
@@ -76,6 +77,7 @@ export function report(threw, thrown, wasInterrupted) {
   if (threw) {
     dropTasks((task) => wasInterrupted || task.cell === cellNumber);
     native.dropJobs();
+    forgetUnfinishedModules();
     native.rejections.length = 0;
   }
   ask({ finished });

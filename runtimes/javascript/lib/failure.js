@@ -1,9 +1,9 @@
 // Describes whatever a cell threw.
 
 import { inspect } from './inspect/inspect.js';
+import { sourceLine } from './listings.js';
 import { native } from './native.js';
 import { isError } from './node/types.js';
-import { sourceLine } from './source.js';
 import { userFrames } from './stack.js';
 
 /** @import { Failure } from './host.js' */
@@ -14,7 +14,7 @@ const MAX_LINE = 200;
 const MAX_CAUSES = 5;
 
 const MISSING_GLOBAL = new RegExp(
-  `^(${`Intl URL URLSearchParams structuredClone fetch crypto Blob File FormData Headers Request
+  `^(${`Intl structuredClone fetch crypto Blob File FormData Headers Request
     Response ReadableStream WritableStream TransformStream AbortController AbortSignal Event
     EventTarget MessageChannel WebAssembly Atomics`.replace(/\s+/g, '|')}) is not defined$`,
 );

@@ -1,14 +1,15 @@
 // The names that a cell finds without declaring them.
 
 import { display } from './display.js';
-import { mainModule, require } from './modules.js';
+import { Module, requireFor, setMainModule } from './modules/commonjs.js';
 import { Buffer } from './node/buffer.js';
 import { console } from './node/console.js';
-import { path } from './node/path.js';
 import { performance } from './node/performance.js';
 import { process } from './node/process.js';
 import { TextDecoder, TextEncoder } from './node/text-coding.js';
 import { timers } from './node/timers.js';
+import { URLSearchParams } from './node/url/search-params.js';
+import { URL } from './node/url/url.js';
 
 /** @param {Record<string, unknown>} values */
 function define(values) {
@@ -18,25 +19,31 @@ function define(values) {
 }
 
 export function installGlobals() {
+  // Having no file, it requires from the working folder.
+  const cellModule = new Module('.', null);
+  setMainModule(cellModule);
   define({
     ...timers,
     Buffer,
     TextDecoder,
     TextEncoder,
+    URL,
+    URLSearchParams,
     console,
     display,
     performance,
     process,
-    require,
+    require: requireFor(cellModule),
     global: globalThis,
-    module: mainModule,
-    exports: mainModule.exports,
+    module: cellModule,
+    exports: cellModule.exports,
     __dirname: process.cwd(),
   });
 }
 
-/** @param {string} file */
-export function setMainFile(file) {
-  mainModule.filename = file;
-  define({ __filename: file, __dirname: path.dirname(file) });
+/** A CommonJS file has its own of these, and an ES module must find none. */
+export function removeCellGlobals() {
+  for (const name of ['require', 'module', 'exports', '__dirname']) {
+    Reflect.deleteProperty(globalThis, name);
+  }
 }

@@ -1,11 +1,10 @@
 // Turns a cell's static imports into declarations that a global script may hold.
 
-import { importBuiltin } from './modules.js';
-
 /**
  * @typedef {object} ImportDeclaration
  * @property {number} length Of its text.
  * @property {string} specifier
+ * @property {string} origin The specifier in its quotes, with any attributes.
  * @property {[local: string, imported: string][]} bindings `*` imports the namespace.
  */
 
@@ -16,7 +15,7 @@ const CLAUSE =
   String.raw`(?:\*${GAP}as\b${GAP}(?<namespace>${NAME})|\{(?<list>[^}]*)\})?`;
 const DECLARATION = new RegExp(
   String.raw`import\b${GAP}(?:${CLAUSE}${GAP}\bfrom${GAP})?(?<quote>['"])(?<specifier>[^'"\n]*)\k<quote>` +
-    String.raw`(?:[ \t]*(?:with|assert)\s*\{[^}]*\})?`,
+    String.raw`(?:[ \t]*(?:with|assert)\s*(?<attributes>\{[^}]*\}))?`,
   'uy',
 );
 const LIST_ITEM = new RegExp(String.raw`^(${NAME})(?:\s+as\s+(${NAME}))?$`, 'u');
@@ -33,7 +32,7 @@ export function parseImport(source, index) {
   DECLARATION.lastIndex = index;
   const match = DECLARATION.exec(source);
   if (!match?.groups) return undefined;
-  const { default: defaultName, namespace, list = '', specifier } = match.groups;
+  const { default: defaultName, namespace, list = '', quote, specifier, attributes } = match.groups;
   /** @type {[string, string][]} */
   const bindings = [];
   if (defaultName) bindings.push([defaultName, 'default']);
@@ -43,25 +42,30 @@ export function parseImport(source, index) {
     if (names) bindings.push([names[2] ?? names[1], names[1]]);
     else if (item.trim()) return undefined;
   }
-  return { length: match[0].length, specifier, bindings };
+  const origin = `${quote}${specifier}${quote}${attributes ? ` with ${attributes}` : ''}`;
+  return { length: match[0].length, specifier, origin, bindings };
 }
 
 /**
- * Loads the modules, and returns the source of a script that declares what is imported.
+ * Leaves the imported values where the script that declares them will look.
  * @param {ImportDeclaration[]} declarations
+ * @param {Record<string, unknown>[]} namespaces One for each declaration.
  */
-export function importBindings(declarations) {
-  const values = declarations.flatMap(({ specifier, bindings }) => {
-    const namespace = importBuiltin(specifier);
-    return bindings.map(([, imported]) => {
-      if (imported === '*') return namespace;
-      if (imported in namespace) return namespace[imported];
+export function handOver(declarations, namespaces) {
+  const values = declarations.flatMap(({ specifier, bindings }, index) =>
+    bindings.map(([, imported]) => {
+      if (imported === '*') return namespaces[index];
+      if (imported in namespaces[index]) return namespaces[index][imported];
       throw new SyntaxError(
         `The requested module '${specifier}' does not provide an export named '${imported}'`,
       );
-    });
-  });
+    }),
+  );
   Object.defineProperty(globalThis, HANDOVER, { value: values, configurable: true });
+}
+
+/** @param {ImportDeclaration[]} declarations */
+export function bindingScript(declarations) {
   const locals = declarations.flatMap(({ bindings }) => bindings.map(([local]) => local));
   return `const [${locals.join(', ')}] = ${HANDOVER}; delete this.${HANDOVER};`;
 }

@@ -8,6 +8,7 @@ import {
   cancel,
   setParent,
   startTimer,
+  supervisors,
   waitingImmediates,
   waitingTicks,
   waitingTimers,
@@ -31,13 +32,24 @@ const uncaught = (error, origin = 'uncaughtException') => {
   if (!process.emit('uncaughtException', error, origin)) throw error;
 };
 
+/**
+ * For an error from a callback, rather than from the cell's own code.
+ * @type {typeof uncaught}
+ */
+const stray = (error, origin = 'uncaughtException') => {
+  const [supervisor] = supervisors;
+  if (!supervisor) return uncaught(error, origin);
+  process.emit('uncaughtException', error, origin);
+  supervisor.onError(error, origin);
+};
+
 /** @param {() => void} action */
 function guarded(action) {
   try {
     action();
     return true;
   } catch (error) {
-    uncaught(error);
+    stray(error);
     return false;
   }
 }
@@ -54,7 +66,7 @@ function raiseUnhandledRejections() {
       if (native.promiseIsHandled(promise)) continue;
       const reason = native.promiseResult(promise);
       if (!process.emit('unhandledRejection', reason, promise)) {
-        uncaught(reason, 'unhandledRejection');
+        stray(reason, 'unhandledRejection');
       }
     }
     runMicrotasks();
@@ -98,11 +110,23 @@ export class EventLoop {
       const canSettle = this.#cell.isLast
         ? this.#some((task) => task.isRef)
         : this.#some(() => true);
-      if (!canSettle) throw new Error('The cell awaits a promise that nothing is left to settle');
-      this.#turn();
+      if (canSettle) this.#turn();
+      else if (!this.#announceIdle()) {
+        throw new Error('The cell awaits a promise that nothing is left to settle');
+      }
     }
-    if (this.#cell.isLast) this.#runToExit();
-    else this.#runWhileHeld();
+    if (this.#cell.isLast) return this.#runToExit();
+    do this.#runWhileHeld();
+    while (this.#announceIdle());
+  }
+
+  /** Returns whether there was anyone to tell. */
+  #announceIdle() {
+    const [supervisor] = supervisors;
+    if (!supervisor) return false;
+    supervisor.onIdle();
+    this.#finishTask();
+    return true;
   }
 
   /** @param {(task: Task) => boolean} test */
@@ -115,7 +139,8 @@ export class EventLoop {
 
   #runToExit() {
     do {
-      while (this.#some(this.#holds)) this.#turn();
+      do while (this.#some(this.#holds)) this.#turn();
+      while (this.#announceIdle());
       guarded(() => process.emit('beforeExit', process.exitCode ?? 0));
       this.#finishTask();
     } while (this.#some(this.#holds));

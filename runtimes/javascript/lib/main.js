@@ -5,7 +5,7 @@ import { installGlobals } from './globals.js';
 import { installCollation } from './locale/collation.js';
 import { installDateFormats } from './locale/dates.js';
 import { installNumberFormats } from './locale/numbers.js';
-import { loadModule, resolveModule } from './modules.js';
+import { loadModule, resolveModule } from './modules/esm.js';
 import { native } from './native.js';
 import { installStacks } from './stack.js';
 

@@ -22,6 +22,7 @@
  * @property {(source: string, name: string) => Compiled} compileScript
  * @property {(source: string, name: string) => Compiled} compileModule
  * @property {(module: Compiled) => Record<string, unknown>} importMeta
+ * @property {(name: string) => [isRunning: boolean, awaits: boolean, imports: string[]] | undefined} describeModule
  * @property {(compiled: Compiled) => Promise<unknown>} evaluate A script resolves to `{value}`.
  * @property {(request: string) => string} callHost
  * @property {() => bigint} monotonicNanoseconds

@@ -24,6 +24,18 @@ export const waitingImmediates = new Set();
 /** @type {(() => void)[]} */
 export const waitingTicks = [];
 
+/** @param {() => void} action Runs on the next tick. */
+export function defer(action) {
+  waitingTicks.push(action);
+}
+
+/**
+ * Such as a run of tests. It takes uncaught errors, and is told each time that the cell has
+ * nothing left to do, until it removes itself.
+ * @type {Set<{onError: (error: unknown, origin: string) => void, onIdle: () => void}>}
+ */
+export const supervisors = new Set();
+
 /**
  * New tasks descend from this.
  * @type {Pick<Task, 'cell' | 'interval'>}
@@ -92,6 +104,7 @@ export const startTimer = (task, delay) => {
 /** @param {(task: Task) => boolean} isDropped */
 export function dropTasks(isDropped) {
   waitingTicks.length = 0;
+  supervisors.clear();
   // Rebuilt rather than edited, since an interrupt may have cut a change to the heap short.
   const timers = new Set(waitingTimers.splice(0));
   for (const task of timers) {

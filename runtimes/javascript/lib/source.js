@@ -1,20 +1,15 @@
-// Compiles cells and scripts, and remembers their text for tracebacks.
+// Compiles and starts cells.
 
-import { importBindings, parseImport } from './imports.js';
-import { compileFileModule } from './modules.js';
-import { native } from './native.js';
+import { bindingScript, handOver, parseImport } from './imports.js';
+import { rememberSource } from './listings.js';
+import { loadNamespaces } from './modules/namespaces.js';
+import { native, PromiseState } from './native.js';
 import { userFrames } from './stack.js';
 
+/** @import { ImportDeclaration } from './imports.js' */
 /** @import { Compiled } from './native.js' */
 
-const LINE_BREAK = /\r\n|[\n\r\u2028\u2029]/;
 const EXPORTED_DECLARATION = /export\s+(?=(?:const|let|var|class|function|async)\b)/y;
-
-/** @type {Map<string, string>} */
-const sources = new Map();
-
-/** @type {(file: string, line: number) => string | undefined} */
-export const sourceLine = (file, line) => sources.get(file)?.split(LINE_BREAK, line)[line - 1];
 
 /** @type {(source: string, name: string) => Compiled | undefined} */
 const tryCompile = (source, name) => {
@@ -54,23 +49,22 @@ function findModuleStatement(source, name, error) {
 
 /**
  * Compiles a cell as a global script, so that its declarations outlive it. Static imports are
- * blanked out, which keeps every position, and become a script that runs first.
+ * blanked out, which keeps every position.
  * @param {string} source
  * @param {string} name
- * @returns {Compiled[]}
+ * @returns {{script: Compiled, imports: ImportDeclaration[]}}
  */
-export function compileCell(source, name) {
-  sources.set(name, source);
+function compileCell(source, name) {
   // As at Node's prompt, braces around a whole cell are an object if they can be.
   if (/^\s*\{/.test(source) && source.trimEnd().endsWith('}')) {
     const expression = tryCompile(`(${source}\n)`, name);
-    if (expression !== undefined) return [expression];
+    if (expression !== undefined) return { script: expression, imports: [] };
   }
   const imports = [];
   for (;;) {
-    let compiled;
+    let script;
     try {
-      compiled = native.compileScript(source, name);
+      script = native.compileScript(source, name);
     } catch (error) {
       const found = findModuleStatement(source, name, error);
       if (!found) throw error;
@@ -80,27 +74,28 @@ export function compileCell(source, name) {
       if (found.declaration) imports.push(found.declaration);
       continue;
     }
-    if (imports.length === 0) return [compiled];
-    const bindings = importBindings(imports);
     // Compiled together only to reject a name that is both imported and declared.
-    native.compileScript(`${source}\n;${bindings}`, name);
-    return [native.compileScript(bindings, name), compiled];
+    if (imports.length > 0) native.compileScript(`${source}\n;${bindingScript(imports)}`, name);
+    return { script, imports };
   }
 }
 
 /**
- * Compiles a file as a script or, if its name or its syntax calls for that, as a module.
+ * Runs a cell's imports and then its code, each up to its first `await`.
  * @param {string} source
- * @param {string} path
- * @returns {Compiled[]}
+ * @param {string} name
+ * @returns {Promise<unknown>} Of `{value}`.
  */
-export function compileFile(source, path) {
-  sources.set(path, source);
-  try {
-    if (!path.endsWith('.mjs')) return [native.compileScript(source, path)];
-  } catch (error) {
-    const looksLikeModule = /(?:^|;)\s*(?:import|export)\b|\bimport\.meta\b/m.test(source);
-    if (!looksLikeModule || path.endsWith('.cjs')) throw error;
-  }
-  return [compileFileModule(source, path)];
+export function startCell(source, name) {
+  rememberSource(name, source);
+  const { script, imports } = compileCell(source, name);
+  if (imports.length === 0) return native.evaluate(script);
+  const { namespaces, run } = loadNamespaces(imports.map(({ origin }) => origin));
+  const start = () => {
+    handOver(imports, namespaces);
+    native.evaluate(native.compileScript(bindingScript(imports), name));
+    return native.evaluate(script);
+  };
+  const imported = run();
+  return native.promiseState(imported) === PromiseState.fulfilled ? start() : imported.then(start);
 }

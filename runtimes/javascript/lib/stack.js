@@ -1,8 +1,10 @@
 // Makes `error.stack` read as in Node: a heading, then the cell's own frames.
 
+import { sourceColumn } from './listings.js';
 import { native } from './native.js';
 
-const DRIVER_FOLDER = '/usr/lib/belljar/';
+// The driver, and the stand-ins that it writes for `import`.
+const NOT_THE_USERS = /^(?:\/usr\/lib\/belljar\/|(?:commonjs|json|node):|<null>$|<imports-)/;
 const FRAME = /^ {4}at (?:(.*?) \((.*):(\d+):(\d+)\)|(.*):(\d+):(\d+))$/;
 
 const engineStack = /** @type {() => unknown} */ (
@@ -15,19 +17,22 @@ const errorToString = Error.prototype.toString;
 
 /**
  * @param {unknown} stack
+ * @param {boolean} isRaw Whether it comes straight from the engine, which counts wrappers' columns.
  * @returns {Frame[]}
  */
-export function userFrames(stack) {
+export function userFrames(stack, isRaw = false) {
   if (typeof stack !== 'string') return [];
   return stack.split('\n').flatMap((text) => {
     const match = FRAME.exec(text);
     if (!match) return [];
-    const [file, line, column] = match[2] ? match.slice(2, 5) : match.slice(5);
-    if (file.startsWith(DRIVER_FOLDER) || file === '<null>') return [];
+    const [file, ...position] = match[2] ? match.slice(2, 5) : match.slice(5);
+    if (NOT_THE_USERS.test(file)) return [];
+    const [line, given] = position.map(Number);
+    const column = isRaw ? sourceColumn(file, line, given) : given;
     const place = `${file}:${line}:${column}`;
     const isNamed = match[1] && match[1] !== '<eval>' && match[1] !== '<anonymous>';
     text = isNamed ? `    at ${match[1]} (${place})` : `    at ${place}`;
-    return [{ text, file, line: Number(line), column: Number(column) }];
+    return [{ text, file, line, column }];
   });
 }
 
@@ -43,12 +48,12 @@ const present = (error, raw) => {
     error.code === 'ERR_ASSERTION'
       ? `${error.name} [${error.code}]: ${error.message}`
       : errorToString.call(error);
-  return [heading, ...userFrames(raw).map((frame) => frame.text)].join('\n');
+  return [heading, ...userFrames(raw, true).map((frame) => frame.text)].join('\n');
 };
 
 export function installStacks() {
   // The driver's frames count towards the limit before they are left out.
-  /** @type {any} */ (Error).stackTraceLimit = 20;
+  /** @type {any} */ (Error).stackTraceLimit = 30;
 
   // As in V8, the heading is fixed when it is first read, so it has a subclass's name.
   Object.defineProperty(Error.prototype, 'stack', {

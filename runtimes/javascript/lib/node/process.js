@@ -1,13 +1,13 @@
 // `process`.
 
-import { invalidType, requireInteger, requireType, unavailable, withMissing } from '../errors.js';
+import { requireInteger, requireType, withMissing } from '../errors.js';
 import { print, STDERR, STDOUT } from '../host.js';
 import { native } from '../native.js';
 import { waitingTicks } from '../schedule.js';
-import { encode } from './encodings.js';
 import { EventEmitter } from './events.js';
 import { changeDirectory, currentDirectory } from './fs/calls.js';
 import { now } from './performance.js';
+import { StandardOutput, stdin } from './stdio.js';
 
 /** How far the running cell has got with exiting. */
 export const exitState = { wasRequested: false, owesExitEvent: false };
@@ -25,33 +25,6 @@ export const nextTick = (callback, ...args) => {
   requireType(callback, 'function', 'callback');
   waitingTicks.push(() => callback(...args));
 };
-
-/** @param {number} fd */
-function outputStream(fd) {
-  /** @type {(chunk: unknown, encoding?: any, done?: any) => boolean} */
-  const write = (chunk, encoding, done) => {
-    if (typeof encoding === 'function') [encoding, done] = [undefined, encoding];
-    if (typeof chunk === 'string') print(fd, encoding ? encode(chunk, encoding) : chunk);
-    else if (chunk instanceof Uint8Array) print(fd, chunk);
-    else throw invalidType('chunk', 'of type string or an instance of Buffer or Uint8Array', chunk);
-    if (done) nextTick(done);
-    return true;
-  };
-  const stream = Object.assign(new EventEmitter(), { fd, writable: true, write });
-  return withMissing(
-    stream,
-    fd === STDOUT ? 'process.stdout' : 'process.stderr',
-    'cork end uncork',
-  );
-}
-
-const stdin = { fd: 0 };
-for (const name of ['on', 'once', 'pipe', 'read', 'resume', 'setEncoding', Symbol.asyncIterator]) {
-  const value = () => {
-    throw unavailable('process.stdin as a stream', "Use fs.readFileSync(0, 'utf8')");
-  };
-  Object.defineProperty(stdin, name, { value });
-}
 
 /** @param {[number, number]} [since] */
 function hrtime(since = [0, 0]) {
@@ -101,8 +74,8 @@ export const process = Object.assign(new EventEmitter(), {
   argv: ['node'],
   env,
   stdin,
-  stdout: outputStream(STDOUT),
-  stderr: outputStream(STDERR),
+  stdout: new StandardOutput(STDOUT),
+  stderr: new StandardOutput(STDERR),
   cwd: currentDirectory,
   chdir: changeDirectory,
   emitWarning,
@@ -141,4 +114,5 @@ export const beginCell = (args, isLast) => {
   exitState.wasRequested = false;
   exitState.owesExitEvent = isLast;
   process.argv = ['node', ...args];
+  stdin.restart();
 };

@@ -2,6 +2,8 @@
 
 import { invalidType, invalidValue } from '../../errors.js';
 import { native } from '../../native.js';
+import { fileURLToPath } from '../url/file.js';
+import { URL } from '../url/url.js';
 
 export const FileType = { block: 1, character: 2, directory: 3, file: 4, socket: 6, link: 7 };
 
@@ -73,6 +75,7 @@ export const check = (result, syscall, path, dest) => {
 /** @param {unknown} path */
 export function pathText(path) {
   if (path instanceof Uint8Array) path = native.decodeUtf8(path);
+  if (path instanceof URL) path = fileURLToPath(path);
   if (typeof path !== 'string') {
     throw invalidType('path', 'of type string or an instance of Buffer or URL', path);
   }

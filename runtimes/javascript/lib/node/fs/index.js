@@ -1,6 +1,7 @@
 // `fs` and `fs/promises`: each operation in its synchronous, callback and promise forms.
 
 import { requireType, withMissing } from '../../errors.js';
+import { Interface } from '../readline/interface.js';
 import { setImmediate } from '../timers.js';
 import {
   appendFile,
@@ -16,6 +17,7 @@ import {
   writeFile,
 } from './contents.js';
 import { access, Dirent, exists, fstat, lstat, stat, Stats } from './stats.js';
+import { ReadStream, WriteStream } from './streams.js';
 import {
   chmod,
   link,
@@ -120,6 +122,21 @@ class FileHandle {
     this.fd = fd;
   }
 
+  /** @param {object} [options] */
+  createReadStream(options) {
+    return new ReadStream(undefined, { ...options, fd: this });
+  }
+
+  /** @param {object} [options] */
+  createWriteStream(options) {
+    return new WriteStream(undefined, { ...options, fd: this });
+  }
+
+  /** @param {object} [options] */
+  readLines(options) {
+    return new Interface({ input: this.createReadStream(options), crlfDelay: Infinity });
+  }
+
   async close() {
     const { fd } = this;
     this.fd = -1;
@@ -133,11 +150,7 @@ for (const [name, operation] of Object.entries(HANDLE_OPERATIONS)) {
   };
   Object.defineProperty(FileHandle.prototype, name, { value, writable: true, configurable: true });
 }
-withMissing(
-  FileHandle.prototype,
-  'FileHandle',
-  'chmod createReadStream createWriteStream readLines readv utimes writev',
-);
+withMissing(FileHandle.prototype, 'FileHandle', 'chmod readv utimes writev');
 
 /** @type {(...args: Parameters<typeof open>) => FileHandle} */
 const openHandle = (...args) => new FileHandle(open(...args));
@@ -148,8 +161,14 @@ const promises = { constants, open: withPromise(openHandle) };
 /** @type {Record<string, unknown>} */
 export const fs = {
   Dirent,
+  ReadStream,
   Stats,
+  WriteStream,
   constants,
+  createReadStream: (/** @type {unknown} */ path, /** @type {unknown} */ options) =>
+    new ReadStream(path, options),
+  createWriteStream: (/** @type {unknown} */ path, /** @type {unknown} */ options) =>
+    new WriteStream(path, options),
   promises,
   existsSync: exists,
   exists: (/** @type {unknown} */ path, /** @type {Function} */ done) =>
@@ -165,4 +184,4 @@ for (const [name, operation] of Object.entries({ ...BY_PATH, ...BY_DESCRIPTOR })
 const MISSING = 'chown cp lchown lutimes opendir statfs';
 withMissing(promises, 'fs.promises', `${MISSING} watch`);
 withMissing(fs, 'fs', `${MISSING} fchmod fchown futimes readv writev`.replace(/\w+/g, '$& $&Sync'));
-withMissing(fs, 'fs', 'createReadStream createWriteStream unwatchFile watch watchFile');
+withMissing(fs, 'fs', 'unwatchFile watch watchFile');

@@ -1,0 +1,40 @@
+// Tells CommonJS from ES modules, and compiles the former.
+
+import { rememberSource } from '../listings.js';
+import { native } from '../native.js';
+import { path } from '../node/path.js';
+import { enclosingPackage } from './packages.js';
+
+const WRAPPER = '(function (exports, require, module, __filename, __dirname) { ';
+// The last alternative declares a name that the wrapper has taken.
+const MODULE_SYNTAX =
+  /\b(?:import|export|await)\b|\b(?:const|let)\s+(?:exports|require|module|__(?:file|dir)name)\b/;
+
+/**
+ * What the file's name or its package says that it is.
+ * @param {string} file
+ */
+export function declaredFormat(file) {
+  const extension = path.extname(file);
+  if (extension === '.mjs') return 'module';
+  if (extension !== '.js' && extension !== '') return 'commonjs';
+  const type = enclosingPackage(path.dirname(file))?.type;
+  return type === 'module' || type === 'commonjs' ? type : undefined;
+}
+
+/**
+ * The function that runs the file, or undefined if the file is an ES module.
+ * @type {(source: string, file: string) => Function | undefined}
+ */
+export const compileCommonJs = (source, file) => {
+  const format = declaredFormat(file);
+  if (format === 'module') return undefined;
+  rememberSource(file, source, WRAPPER.length);
+  try {
+    const script = native.compileScript(`${WRAPPER}${source.replace(/^#!/, '//')}\n})`, file);
+    return native.promiseResult(native.evaluate(script)).value;
+  } catch (error) {
+    if (!format && error instanceof SyntaxError && MODULE_SYNTAX.test(source)) return undefined;
+    throw error;
+  }
+};

@@ -1,0 +1,144 @@
+// `fs.ReadStream` and `fs.WriteStream`.
+
+import { refuseOptions, requireInteger } from '../../errors.js';
+import { asBuffer, concat } from '../buffer.js';
+import { Readable } from '../stream/readable.js';
+import { Writable } from '../stream/writable.js';
+import { setImmediate } from '../timers.js';
+import { pathText } from './calls.js';
+import { close, open, read, write } from './contents.js';
+
+/** @import { Done } from '../stream/lifecycle.js' */
+
+const READ_SIZE = 64 * 1024;
+
+/**
+ * Like the other asynchronous calls: the work at once, and its result on the next turn.
+ * @type {<T>(work: () => T, done: (error: unknown, result?: T) => void) => void}
+ */
+const later = (work, done) => {
+  try {
+    setImmediate(done, null, work());
+  } catch (error) {
+    setImmediate(done, error);
+  }
+};
+
+/** @type {(given: any, where: string) => Record<string, any>} */
+const streamOptions = (given, where) => {
+  refuseOptions(where, given, ['fs', 'signal']);
+  const options = typeof given === 'string' ? { encoding: given } : { ...given };
+  if (options.start !== undefined) requireInteger(options.start, 'start');
+  return { ...options, autoDestroy: options.autoClose ?? true };
+};
+
+/** @type {(stream: any, path: unknown, options: Record<string, any>, flags: string) => void} */
+const attachFile = (stream, path, options, flags) => {
+  const handle = typeof options.fd === 'object' ? options.fd : null;
+  stream.fd = (handle ? handle.fd : options.fd) ?? null;
+  if (stream.fd === null) {
+    stream.path = path instanceof Uint8Array ? path : pathText(path);
+    stream.flags = options.flags ?? flags;
+    stream.mode = options.mode ?? 0o666;
+  }
+  stream.start = stream.pos = options.start;
+  if (handle) stream.once('close', () => (handle.fd = -1));
+};
+
+/** @type {Record<string, any> & ThisType<any>} */
+const fileMembers = {
+  get pending() {
+    return this.fd === null;
+  },
+  _construct(/** @type {Done} */ done) {
+    if (this.fd !== null) return done();
+    later(
+      () => open(this.path, this.flags, this.mode === 0o666 ? undefined : this.mode),
+      (error, fd) => {
+        if (error) return done(error);
+        this.fd = fd;
+        done();
+        this.emit('open', fd);
+        this.emit('ready');
+      },
+    );
+  },
+  _destroy(/** @type {unknown} */ cause, /** @type {Done} */ done) {
+    const { fd } = this;
+    this.fd = null;
+    if (fd === null) return done(cause);
+    later(
+      () => close(fd),
+      (error) => done(cause ?? error),
+    );
+  },
+  close(/** @type {Function | undefined} */ done) {
+    if (done && this.closed) setImmediate(done);
+    else if (done) this.once('close', done);
+    if (this.writable) this.once('finish', () => this.destroy()).end();
+    else if (!this.writableEnded || this.writableFinished) this.destroy();
+  },
+};
+
+export class ReadStream extends Readable {
+  /**
+   * @param {unknown} path
+   * @param {unknown} [given]
+   */
+  constructor(path, given) {
+    const options = streamOptions(given, 'fs.createReadStream');
+    super({ ...options, highWaterMark: options.highWaterMark ?? READ_SIZE });
+    attachFile(this, path, options, 'r');
+    this.end = options.end ?? Infinity;
+    if (this.end !== Infinity) requireInteger(this.end, 'end', options.start ?? 0);
+    this.bytesRead = 0;
+  }
+
+  /** @param {number} size */
+  _read(size) {
+    const left = this.end + 1 - (this.pos ?? this.bytesRead);
+    const bytes = new Uint8Array(Math.min(size, left));
+    later(
+      () => read(this.fd, bytes, 0, bytes.length, this.pos),
+      (error, count = 0) => {
+        if (error) return this._readableState.life.fail(error);
+        this.bytesRead += count;
+        if (this.pos !== undefined) this.pos += count;
+        this.push(
+          count > 0 ? asBuffer(count < bytes.length ? bytes.slice(0, count) : bytes) : null,
+        );
+      },
+    );
+  }
+}
+
+export class WriteStream extends Writable {
+  /**
+   * @param {unknown} path
+   * @param {unknown} [given]
+   */
+  constructor(path, given) {
+    const options = streamOptions(given, 'fs.createWriteStream');
+    super({ ...options, decodeStrings: true });
+    attachFile(this, path, options, 'w');
+    if (options.encoding) this.setDefaultEncoding(options.encoding);
+    this.bytesWritten = 0;
+  }
+
+  /** @type {(writes: {chunk: Uint8Array}[], done: Done) => void} */
+  _writev(writes, done) {
+    const bytes = writes.length > 1 ? concat(writes.map(({ chunk }) => chunk)) : writes[0].chunk;
+    later(() => {
+      for (let offset = 0; offset < bytes.length;) {
+        const count = write(this.fd, bytes, offset, bytes.length - offset, this.pos);
+        offset += count;
+        this.bytesWritten += count;
+        if (this.pos !== undefined) this.pos += count;
+      }
+    }, done);
+  }
+}
+
+for (const { prototype } of [ReadStream, WriteStream]) {
+  Object.defineProperties(prototype, Object.getOwnPropertyDescriptors(fileMembers));
+}

@@ -1,0 +1,25 @@
+// `stream/consumers`.
+
+import { withMissing } from '../../errors.js';
+import { Buffer, concat } from '../buffer.js';
+import { TextDecoder } from '../text-coding.js';
+
+/** @typedef {AsyncIterable<unknown>} Chunks */
+
+/** @param {Chunks} chunks */
+const buffer = async (chunks) => concat(await Array.fromAsync(chunks, (it) => Buffer.from(it)));
+
+/** @param {Chunks} chunks */
+const text = async (chunks) => new TextDecoder().decode(await buffer(chunks));
+
+export const consumers = withMissing(
+  {
+    arrayBuffer: async (/** @type {Chunks} */ chunks) =>
+      new Uint8Array(await buffer(chunks)).buffer,
+    buffer,
+    json: async (/** @type {Chunks} */ chunks) => JSON.parse(await text(chunks)),
+    text,
+  },
+  'consumers',
+  'blob',
+);
