@@ -7,8 +7,14 @@ use serde_json::{Value, json};
 
 use crate::support::{REPOSITORY, Server, belljar, text};
 
-const FILES: [&str; 5] =
-    ["python", "python-notebook", "javascript", "javascript-notebook", "reports"];
+const FILES: [&str; 6] = [
+    "python",
+    "python-notebook",
+    "javascript",
+    "javascript-notebook",
+    "javascript-modules",
+    "reports",
+];
 
 fn load(file: &str) -> Vec<Value> {
     let lines =
@@ -88,11 +94,12 @@ fn python_gives_cpythons_answers() {
 fn javascript_gives_nodes_answers() {
     assert_cases(FILES[2]);
     assert_cases(FILES[3]);
+    assert_cases(FILES[4]);
 }
 
 #[test]
 fn faults_reported_of_other_sandboxes_are_absent() {
-    assert_cases(FILES[4]);
+    assert_cases(FILES[5]);
 }
 
 #[test]
