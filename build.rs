@@ -47,7 +47,7 @@ fn rust_type(resolve: &Resolve, ty: Type) -> String {
     let Type::Id(id) = ty else {
         return match ty {
             Type::String => "String".into(),
-            number => format!("{number:?}").to_lowercase(),
+            number => format!("{number:?}").replace('S', "i").to_lowercase(),
         };
     };
     let definition = &resolve.types[id];

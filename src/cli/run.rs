@@ -11,7 +11,7 @@ use wasmtime::{Result, bail};
 use super::host_files::{self, Output};
 use crate::guest::{Event, MimeBundle};
 use crate::sandbox::{
-    Belljar, Config, Execution, HomePath, Language, LimitChanges, Limits, Run, Sandbox,
+    Belljar, Config, Execution, Failure, HomePath, Language, LimitChanges, Limits, Run, Sandbox,
     SandboxOptions, Timeout,
 };
 
@@ -150,8 +150,9 @@ fn language_of(file: Option<&Path>) -> Result<Language> {
     match extension.to_string_lossy().to_lowercase().as_str() {
         "py" => Ok(Language::Python),
         "js" | "mjs" | "cjs" => Ok(Language::Javascript),
+        "sh" | "bash" => Ok(Language::Bash),
         other => bail!(
-            "cannot tell the language of a .{other} file; give --language python or javascript"
+            "cannot tell the language of a .{other} file; give --language python, javascript or bash"
         ),
     }
 }
@@ -193,7 +194,8 @@ fn write_now(mut stream: impl Write, bytes: &[u8]) -> std::io::Result<()> {
 
 /// Exiting is not a fault in a script, and the guest has printed any message that it gave.
 fn print_error(execution: &Execution) {
-    if let Some(error) = execution.error.as_ref().filter(|error| error.name != "SystemExit") {
+    let is_fault = |error: &&Failure| !["SystemExit", "CommandFailed"].contains(&&*error.name);
+    if let Some(error) = execution.error.as_ref().filter(is_fault) {
         eprintln!("{}", error.traceback.trim_end());
     }
 }

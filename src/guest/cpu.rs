@@ -8,8 +8,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::system::Family;
+
 #[derive(Clone, Default)]
-pub(super) struct CpuMeter(Arc<Mutex<Reading>>);
+pub struct CpuMeter(Arc<Mutex<Reading>>);
 
 #[derive(Default)]
 struct Reading {
@@ -19,13 +21,14 @@ struct Reading {
 }
 
 impl CpuMeter {
-    pub async fn measure<T>(&self, work: impl Future<Output = T>) -> T {
+    pub async fn measure<T>(&self, work: impl Future<Output = T>, family: &Family) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
             self.0.lock().resumed = Some(thread_time());
             let poll = work.as_mut().poll(context);
             let total = self.total();
-            *self.0.lock() = Reading { total, resumed: None };
+            let before = std::mem::replace(&mut *self.0.lock(), Reading { total, resumed: None });
+            family.add_cpu_time(total - before.total);
             poll
         })
         .await
@@ -33,7 +36,10 @@ impl CpuMeter {
 
     pub fn total(&self) -> Duration {
         let reading = self.0.lock();
-        reading.total + reading.resumed.map_or(Duration::ZERO, |resumed| thread_time() - resumed)
+        reading.total
+            + reading
+                .resumed
+                .map_or(Duration::ZERO, |resumed| thread_time().saturating_sub(resumed))
     }
 }
 

@@ -1,9 +1,12 @@
 //! When a cell must stop: it is interrupted first, and trapped if that does not end it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+
+use super::system::Family;
 
 /// Time to unwind and report after an interrupt.
 const GRACE: Duration = Duration::from_millis(600);
@@ -13,6 +16,7 @@ const GRACE_CPU: Duration = Duration::from_millis(100);
 
 pub struct Deadline {
     due: Instant,
+    family: Arc<Family>,
     hung_up: CancellationToken,
     /// The guest's processor time when it was interrupted.
     interrupted_at: Option<Duration>,
@@ -26,7 +30,22 @@ pub(super) enum Verdict {
 
 impl Deadline {
     pub fn new(timeout: Duration, hung_up: CancellationToken) -> Self {
-        Self { due: Instant::now() + timeout, hung_up, interrupted_at: None }
+        Self {
+            due: Instant::now() + timeout,
+            family: Arc::default(),
+            hung_up,
+            interrupted_at: None,
+        }
+    }
+
+    /// The processes that it covers.
+    pub(super) fn family(&self) -> &Arc<Family> {
+        &self.family
+    }
+
+    /// Time spent waiting for a runtime to be set up does not count.
+    fn due(&self) -> Instant {
+        self.due + if self.interrupted() { Duration::ZERO } else { self.family.excused_time() }
     }
 
     pub(super) fn interrupted(&self) -> bool {
@@ -42,7 +61,7 @@ impl Deadline {
     /// is made only once the time has come.
     pub(super) fn check(&mut self, cpu_time: impl Fn() -> Duration, is_waiting: bool) -> Verdict {
         let now = Instant::now();
-        let is_late = now >= self.due;
+        let is_late = now >= self.due();
         match self.interrupted_at {
             Some(at) if is_late && (is_waiting || cpu_time() >= at + GRACE_CPU) => Verdict::Trap,
             None if is_late || self.hung_up.is_cancelled() => {
@@ -56,9 +75,11 @@ impl Deadline {
 
     /// Ends when [`Self::check`] has something new to say.
     pub(super) async fn alarm(&self) {
-        tokio::select! {
-            () = sleep_until(self.due) => {}
-            () = self.hung_up.cancelled(), if !self.interrupted() => {}
+        while Instant::now() < self.due() {
+            tokio::select! {
+                () = sleep_until(self.due()) => {}
+                () = self.hung_up.cancelled(), if !self.interrupted() => break,
+            }
         }
     }
 }

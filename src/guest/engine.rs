@@ -1,6 +1,8 @@
 //! The one engine that all sandboxes share, the threads that run guests, and their clock tick.
 
+use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::pin;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::Thread;
@@ -69,7 +71,8 @@ static RUNNING: AtomicUsize = AtomicUsize::new(0);
 static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     let tick = || {
         loop {
-            while RUNNING.load(Ordering::SeqCst) == 0 {
+            // An `unpark` since the last tick ends this at once, so brief runs are counted too.
+            if RUNNING.load(Ordering::SeqCst) == 0 {
                 std::thread::park();
             }
             std::thread::sleep(TIME_SLICE);
@@ -80,14 +83,20 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     builder.spawn(tick).expect("the ticking thread starts").thread().clone()
 });
 
-/// Epochs advance only while one of these exists, so an idle server sleeps.
+/// Epochs advance only while one of these exists, so a server whose guests all wait sleeps too.
 pub(super) struct Ticking(());
 
 impl Ticking {
-    pub fn start() -> Self {
-        RUNNING.fetch_add(1, Ordering::SeqCst);
-        TICKER.unpark();
-        Self(())
+    pub async fn during<T>(work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            if RUNNING.fetch_add(1, Ordering::SeqCst) == 0 {
+                TICKER.unpark();
+            }
+            let _ticking = Self(());
+            work.as_mut().poll(context)
+        })
+        .await
     }
 }
 

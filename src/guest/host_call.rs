@@ -1,13 +1,18 @@
 //! Answers `host.call`. A driver shares its memory with user code, so every message is untrusted.
 
-use wasmtime::error::Context;
-use wasmtime::{Caller, Extern, Linker, Result, bail};
-use wasmtime_wasi::p1::types::Errno;
+use std::time::Duration;
 
-use super::messages::{LockChange, ModeChange, Reply, Request};
+use wasmtime::error::Context;
+use wasmtime::{Caller, Linker, Result};
+use wasmtime_wasi::p1::types::{Errno, Error};
+
+use super::files::WORKING_FOLDER;
+use super::messages::{Duplication, LockChange, ModeChange, Reply, Request, Signals, Waiting};
 use super::process::Process;
-use super::{Event, MimeBundle, wasi};
-use crate::vfs::{FsResult, Lock, ROOT};
+use super::system::Signal;
+use super::system_calls::memory_of;
+use super::{Event, MimeBundle};
+use crate::vfs::Lock;
 
 const MAX_MESSAGE: usize = 32 << 20;
 
@@ -21,29 +26,30 @@ async fn call(
     mut caller: Caller<'_, Process>,
     (request, request_len, reply, capacity): (u32, u32, u32, u32),
 ) -> Result<u32> {
-    let Some(Extern::Memory(memory)) = caller.get_export("memory") else { bail!("no memory") };
-    let (memory, process) = memory.data_and_store_mut(&mut caller);
+    let (memory, process) = memory_of(&mut caller)?;
     if request_len > 0 {
         let message = span(memory, request, request_len as usize)?;
         let answer = if message.len() > MAX_MESSAGE {
-            const NOTE: &[u8] = b"belljar: a result or display of over 32 MiB was left out\n";
-            process.call().displays.truncated = true;
-            process.call().stderr.push(NOTE);
-            process.emit(memory, Event::Stderr(NOTE.into())).await?;
+            process.console.note("a result or display of over 32 MiB was left out");
+            process.console.with(|streams| streams.displays.truncated = true);
             Reply::Refused(format!("a message may have at most {MAX_MESSAGE} bytes"))
         } else {
             match serde_json::from_slice(message) {
-                Ok(request) => answer(process, memory, request).await?,
+                Ok(request) => match answer(process, memory, request).await {
+                    Ok(reply) => reply,
+                    Err(error) => Reply::Errno(error.downcast()?.into()),
+                },
                 Err(error) => {
                     Reply::Refused(format!("malformed message at byte {}", error.column()))
                 }
             }
         };
-        process.unread_reply = serde_json::to_vec(&answer)?;
+        process.driver.unread_reply = serde_json::to_vec(&answer)?;
     }
-    let len = process.unread_reply.len();
+    let unread = &mut process.driver.unread_reply;
+    let len = unread.len();
     if len <= capacity as usize {
-        span(memory, reply, len)?.copy_from_slice(&std::mem::take(&mut process.unread_reply));
+        span(memory, reply, len)?.copy_from_slice(&std::mem::take(unread));
     }
     Ok(len.try_into()?)
 }
@@ -52,62 +58,97 @@ fn span(memory: &mut [u8], address: u32, len: usize) -> Result<&mut [u8]> {
     memory.get_mut(address as usize..address as usize + len).context("a message is out of bounds")
 }
 
-async fn answer(process: &mut Process, memory: &mut [u8], request: Request) -> Result<Reply> {
-    let call = process.call();
+async fn answer(
+    process: &mut Process,
+    memory: &mut [u8],
+    request: Request,
+) -> Result<Reply, Error> {
+    let Process { member, console, descriptors, driver, .. } = process;
     match request {
         Request::NextCell => {
-            let Some(cell) = call.cell.take() else {
-                return Ok(Reply::Refused("no cell is waiting".into()));
-            };
-            if call.deadline.interrupted() {
+            let work = driver.work.take();
+            if process.is_interrupted() {
                 process.interrupt(memory);
             }
             process.memory.locate_stack();
-            return Ok(Reply::Cell(cell));
+            return Ok(work.unwrap_or_else(|| Reply::Refused("no cell is waiting".into())));
         }
         Request::Display(parts) => {
             let mut bundle = MimeBundle::from_parts(parts);
-            let event = call.events.is_some().then(|| Event::Display(bundle.clone()));
-            call.displays.fit(&mut bundle);
-            call.displays.push(bundle);
-            if let Some(event) = event {
-                process.emit(memory, event).await?;
+            let event = console.with(|streams| {
+                let event = streams.watcher().map(|_| Event::Display(bundle.clone()));
+                streams.displays.fit(&mut bundle);
+                streams.displays.push(bundle);
+                event
+            });
+            if let Some(event) = event.flatten() {
+                process.emit(memory, event).await.map_err(Error::trap)?;
             }
         }
         Request::Value(parts) => {
             let mut bundle = MimeBundle::from_parts(parts);
-            call.displays.fit(&mut bundle);
-            call.value = Some(bundle);
+            driver.value =
+                console.with(|streams| streams.displays.fit(&mut bundle)).map(|()| bundle);
         }
         Request::Finished(mut ending) => {
             if let Some(error) = &mut ending.error {
                 for text in [&mut error.name, &mut error.message, &mut error.traceback] {
-                    call.displays.clip(text);
+                    console.with(|streams| streams.displays.clip(text));
                 }
             }
-            call.ending = Some(ending);
+            driver.ending = Some(ending);
         }
-        Request::SetMode(change) => {
-            return Ok(done_or(set_mode(process, &change).map_err(wasi::errno)));
+
+        Request::SetMode(ModeChange { path, .. }) if path.is_empty() => Err(Errno::Noent)?,
+        Request::SetMode(ModeChange { path, mode }) => {
+            descriptors.set_mode(WORKING_FOLDER, &path, mode)?
         }
         Request::SetLock(LockChange { descriptor, level }) => {
             let levels = [Lock::None, Lock::Shared, Lock::Reserved];
             let lock = levels.get(usize::from(level)).copied().unwrap_or(Lock::Exclusive);
-            return Ok(done_or(process.descriptors.set_lock(descriptor.into(), lock)));
+            descriptors.get(descriptor)?.node()?.set_lock(lock)?;
         }
         Request::CheckUnreserved(descriptor) => {
-            return Ok(done_or(process.descriptors.check_unreserved(descriptor.into())));
+            descriptors.get(descriptor)?.node()?.check_unreserved()?
+        }
+        Request::ChangeFolder(path) => descriptors.change_folder(descriptors.folder(), &path)?,
+        Request::MakeFifo(ModeChange { path, mode }) => {
+            descriptors.make_fifo(WORKING_FOLDER, &path, mode)?
+        }
+        Request::SetUmask(mask) => return Ok(Reply::Number(descriptors.set_umask(mask).into())),
+        Request::Pipe => return Ok(Reply::Pair(descriptors.pipe()?)),
+        Request::Duplicate(Duplication { descriptor, to }) => {
+            return Ok(Reply::Number(descriptors.duplicate(
+                descriptor,
+                to.unwrap_or(0),
+                to.is_some(),
+            )?));
+        }
+
+        Request::Spawn(child) => return Ok(Reply::Number(process.spawn(child).await?)),
+        Request::Watch(pid) => return Ok(Reply::Number(descriptors.add_pipe(member.watch(pid)?)?)),
+        Request::Wait(Waiting { pid, block }) => {
+            if let Some((pid, status)) = process.wait_for_child(memory, pid, block).await? {
+                return Ok(Reply::Pair((pid, status.encoded())));
+            }
+        }
+        Request::Kill((pid, signal)) => {
+            member.kill_and_heed(pid, signal.into()).await?;
+            process.enforce_deadline(memory).map_err(Error::trap)?;
+        }
+        Request::Identify(pid) => return Ok(Reply::Ids(member.ids(pid)?)),
+        Request::SetAction((signal, action)) => {
+            member.signals().set_action(Signal::new(signal.into())?, action)?;
+        }
+        Request::TakeSignals => {
+            let numbers =
+                std::iter::from_fn(|| member.signals().take()).map(Signal::number).collect();
+            return Ok(Reply::Signals(Signals { numbers, timed_out: process.is_interrupted() }));
+        }
+        Request::SetAlarm(seconds) => {
+            let delay = Duration::try_from_secs_f64(seconds).map_err(|_| Errno::Inval)?;
+            return Ok(Reply::Seconds(member.set_alarm(Some(delay)).as_secs_f64()));
         }
     }
     Ok(Reply::Done)
-}
-
-fn done_or(outcome: Result<(), Errno>) -> Reply {
-    outcome.map_or_else(|errno| Reply::Errno(errno.into()), |()| Reply::Done)
-}
-
-fn set_mode(process: &Process, change: &ModeChange) -> FsResult<()> {
-    let mut tree = process.tree.lock();
-    let ino = tree.resolve(ROOT, &change.path, true)?;
-    tree.set_mode(ino, change.mode)
 }

@@ -9,15 +9,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::error::Context;
 use wasmtime::{Instance, InstancePre, Linker, Memory, Result, Store, UpdateDeadline, ensure};
 
+use super::console::Console;
 use super::engine::{ENGINE, Ticking, executor};
-use super::messages::Cell;
+use super::files::Descriptors;
+use super::launch::{ENVIRONMENT, joined};
 use super::process::{InterruptBits, Process};
-use super::{Call, Deadline, MemoryBudget, host_call, mapping, wasi};
+use super::system::Member;
+use super::{Deadline, Streams, System, host_call, mapping, wasi};
 use crate::vfs::{Layer, Tree};
 
 const MEMORY: &str = "memory";
@@ -53,27 +56,20 @@ impl Image {
 
 /// Boots a compiled module on `tree`, and saves its memory and its part of `/usr` in `folder`.
 pub fn bake(compiled: &Path, tree: Tree, folder: &Path) -> Result<()> {
-    let tree = Arc::new(Mutex::new(tree));
-    let mut store = new_store(Process::new(tree.clone(), MemoryBudget::new(u64::MAX), [].into()));
-    let nothing = Cell {
-        code: String::new(),
-        script: None,
-        args: Vec::new(),
-        fresh: None,
-        last: false,
-        has_stdin: false,
-        timeout: BOOT_TIMEOUT.as_secs_f64(),
-    };
-    let deadline = Deadline::new(BOOT_TIMEOUT, CancellationToken::new());
-    store.data_mut().call = Some(Call::new(nothing, deadline, None, None, 8192));
+    let (no_jobs, _) = mpsc::unbounded_channel();
+    let system = System::new(tree, u64::MAX, 0, no_jobs, None);
+    let (member, console) = (Member::first(&system, None, None), Console::default());
+    console.attach(Streams::new(None, None, 8192));
+    let mut descriptors = Descriptors::at_home(&system);
+    descriptors.open_standard(&console, None);
+    let mut process = Process::new(member, Arc::default(), console.clone(), descriptors);
+    process.environment = joined(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")));
+    process.driver.deadline = Some(Deadline::new(BOOT_TIMEOUT, CancellationToken::new()));
 
-    let _ticking = Ticking::start();
-    let saved = executor().block_on(boot_and_save(&link(compiled)?, &mut store, folder));
-    let stderr = store.data_mut().call.take().map(|call| call.stderr.into_text());
-    saved.with_context(|| {
-        format!("the interpreter did not start\n{}", stderr.unwrap_or_default())
-    })?;
-    Ok(tree.lock().save_layer(folder)?)
+    let (module, mut store) = (link(compiled)?, new_store(process));
+    let saved = executor().block_on(Ticking::during(boot_and_save(&module, &mut store, folder)));
+    saved.with_context(|| format!("the interpreter did not start\n{}", console.detach().stderr))?;
+    Ok(system.tree.lock().save_layer(folder)?)
 }
 
 async fn boot_and_save(

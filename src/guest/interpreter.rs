@@ -1,49 +1,94 @@
-//! A live interpreter: a copy-on-write instance of an image, which runs cells one after another.
+//! A live interpreter: a copy-on-write instance of an image. As a context it runs cells one after
+//! another, and as `python` or `node` it runs one command.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::FutureExt;
-use wasmtime::{Result, Store, Trap, TypedFunc, format_err};
+use wasmtime::{Result, Store, TypedFunc};
 
-use super::engine::Ticking;
+use super::console::Console;
+use super::files::Descriptors;
 use super::image::{instantiate, new_store};
-use super::messages::Ending;
-use super::process::{Process, Stop};
-use super::{Call, Image, MemoryBudget, MimeBundle, SharedTree, mapping};
+use super::launch::items;
+use super::life::guarded;
+use super::messages::{Cell, Command, Reply};
+use super::outcome::Stop;
+use super::process::Process;
+use super::system::{Action, Member, Signal, Status};
+use super::{Deadline, End, Image, Outcome, Streams, System, mapping};
 
 pub struct Interpreter {
+    instance: Instance,
+    membership: Membership,
+}
+
+struct Instance {
     store: Store<Process>,
     run: TypedFunc<(), ()>,
     report: TypedFunc<(), ()>,
 }
 
-pub struct Outcome {
-    pub end: End,
-    /// The deadline passed, or the caller hung up, whatever the guest made of that.
-    pub interrupted: bool,
-    pub stdout: String,
-    pub stderr: String,
-    pub value: Option<MimeBundle>,
-    pub displays: Vec<MimeBundle>,
-    pub truncated: bool,
-    pub cpu_time: Duration,
-}
+/// A context is in the process table for as long as it exists.
+struct Membership(Member);
 
-/// After anything but `Reported`, the interpreter cannot be used again.
-pub enum End {
-    Reported(Ending),
-    Exited(u8),
-    OutOfMemory,
-    StackOverflow,
-    Crashed(String),
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.0.end(Status::Signalled(Signal::KILL));
+    }
 }
 
 impl Interpreter {
-    pub async fn start(image: &Image, tree: SharedTree, budget: Arc<MemoryBudget>) -> Result<Self> {
-        tree.lock().mount(&image.layer);
-        let mut store = new_store(Process::new(tree, budget, image.interrupt_bits.clone()));
+    /// Starts a context. It is not named for its language, or `pkill python` would lose its variables.
+    pub async fn start(image: &Image, system: &Arc<System>) -> Result<Self> {
+        let membership = Membership(Member::first(system, None, None));
+        let member = membership.0.clone();
+        member.rename("context", b"context\0");
+        let process =
+            Process::new(member, Arc::default(), Console::default(), Descriptors::at_home(system));
+        Ok(Self { instance: Instance::new(image, process).await?, membership })
+    }
+
+    /// Another process has killed it since its last cell.
+    pub fn was_killed(&self) -> bool {
+        self.membership.0.signals().fatal.is_some()
+    }
+
+    pub async fn execute(&mut self, cell: Cell, deadline: Deadline, streams: Streams) -> Outcome {
+        let (member, family) = (&self.membership.0, deadline.family().clone());
+        let process = self.instance.store.data_mut();
+        let console = process.console.clone();
+        console.attach(streams);
+        process.descriptors.open_standard(&console, None);
+        process.family = family.clone();
+        process.driver.work = Some(Reply::Cell(cell));
+        process.driver.deadline = Some(deadline);
+
+        let end = guarded(member, &family, self.instance.run_and_report()).await;
+
+        let process = self.instance.store.data_mut();
+        let interrupted = process.is_interrupted();
+        process.driver.deadline = None;
+        member.system.end_call(&family, interrupted, &console).await;
+        let value = process.driver.value.take();
+        Outcome { end, interrupted, output: console.detach(), value, cpu_time: family.cpu_time() }
+    }
+
+    pub(super) async fn run_command(image: &Image, mut process: Process) -> Result<End> {
+        let texts =
+            |list: Vec<u8>| items(&list).map(|item| String::from_utf8_lossy(item).into()).collect();
+        process.driver.work = Some(Reply::Command(Command {
+            args: texts(std::mem::take(&mut process.arguments)),
+            environment: texts(std::mem::take(&mut process.environment)),
+        }));
+        Instance::new(image, process).await?.run_and_report().await
+    }
+}
+
+impl Instance {
+    async fn new(image: &Image, mut process: Process) -> Result<Self> {
+        process.tree().mount(&image.layer);
+        process.member.signals().set_action(Signal::PIPE, Action::Ignore)?;
+        process.driver.interrupt_bits = image.interrupt_bits.clone();
+        let mut store = new_store(process);
         let (instance, memory) = instantiate(&image.module, &mut store).await?;
         let missing = image.memory_len.saturating_sub(memory.data_size(&store)) as u64;
         let pages = missing / memory.page_size(&store);
@@ -58,64 +103,21 @@ impl Interpreter {
         })
     }
 
-    pub async fn execute(&mut self, call: Call) -> Outcome {
-        let process = self.store.data_mut();
-        process.call = Some(call);
-        process.descriptors.reopen_standard();
-        let cpu = process.cpu.clone();
-        let cpu_before = cpu.total();
-
-        let ticking = Ticking::start();
-        let ran = AssertUnwindSafe(cpu.measure(self.run_and_report())).catch_unwind().await;
-        let ran = ran.unwrap_or_else(|_| Err(format_err!("a host call panicked")));
-        drop(ticking);
-
-        let call = self.store.data_mut().call.take().expect("set above");
-        Outcome {
-            end: match (ran, call.ending) {
-                (Ok(()), Some(ending)) => End::Reported(ending),
-                (Ok(()), None) => End::Crashed("its driver gave no report".into()),
-                (Err(error), _) => End::from(error),
-            },
-            interrupted: call.deadline.interrupted(),
-            truncated: call.stdout.truncated()
-                || call.stderr.truncated()
-                || call.displays.truncated,
-            stdout: call.stdout.into_text(),
-            stderr: call.stderr.into_text(),
-            value: call.value,
-            displays: call.displays.into_bundles(),
-            cpu_time: cpu.total() - cpu_before,
-        }
-    }
-
-    async fn run_and_report(&mut self) -> Result<()> {
+    async fn run_and_report(&mut self) -> Result<End> {
         for export in [&self.run, &self.report] {
             self.store.data_mut().memory.release_spare();
             // Two ticks, so that a short cell is rarely made to yield.
             self.store.set_epoch_deadline(2);
             export.call_async(&mut self.store, ()).await?;
         }
-        if self.store.data_mut().memory.is_stuck() {
+        let process = self.store.data_mut();
+        if process.memory.is_stuck() {
             return Err(Stop::OutOfMemory.into());
         }
-        self.store.data_mut().enforce_memory_limit()
-    }
-}
-
-impl From<wasmtime::Error> for End {
-    fn from(error: wasmtime::Error) -> Self {
-        match (error.downcast_ref::<Stop>(), error.downcast_ref::<Trap>()) {
-            (Some(stop @ Stop::Unresponsive), _) => Self::Crashed(stop.to_string()),
-            (Some(Stop::OutOfMemory), _) => Self::OutOfMemory,
-            (Some(Stop::Exit(code)), _) => Self::Exited(*code),
-            (_, Some(Trap::StackOverflow)) => Self::StackOverflow,
-            (_, Some(Trap::UnreachableCodeReached)) => Self::Crashed("it aborted".into()),
-            (_, Some(trap)) => Self::Crashed(trap.to_string()),
-            _ => {
-                tracing::warn!("a guest was stopped: {error:#}");
-                Self::Crashed("it made a call that the host could not carry out".into())
-            }
+        if process.driver.deadline.is_some() {
+            process.enforce_memory_limit()?;
         }
+        let ending = process.driver.ending.take();
+        Ok(ending.map_or_else(|| End::aborted("its driver gave no report"), End::Reported))
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use wasmtime::ResourceLimiter;
 
 use super::engine::WASM_STACK;
+use super::system::Member;
 
 /// Kept back from cells, so that running out can be reported and the next cell can free memory.
 const RESERVE: u64 = 32 << 20;
@@ -28,14 +29,34 @@ impl MemoryBudget {
         Arc::new(Self { limit, used: AtomicU64::new(0) })
     }
 
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
     pub fn used(&self) -> u64 {
         self.used.load(Relaxed)
+    }
+
+    /// Counts memory that the host holds for guests, if it fits.
+    pub(super) fn charge(self: &Arc<Self>, bytes: u64) -> Option<Charge> {
+        let fits = self.used.fetch_add(bytes, Relaxed) + bytes <= self.limit;
+        Some(Charge(self.clone(), bytes)).filter(|_| fits)
+    }
+}
+
+pub(super) struct Charge(Arc<MemoryBudget>, u64);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.used.fetch_sub(self.1, Relaxed);
     }
 }
 
 /// One process's part of the budget.
 pub(super) struct MemoryShare {
     budget: Arc<MemoryBudget>,
+    /// `grown` and `written` together, for the process table.
+    shown: Arc<AtomicU64>,
     /// The total that growth may reach, or `None` while the image is being mapped.
     ceiling: Option<u64>,
     grown: u64,
@@ -49,10 +70,11 @@ pub(super) struct MemoryShare {
 }
 
 impl MemoryShare {
-    pub fn new(budget: Arc<MemoryBudget>) -> Self {
+    pub fn new(member: &Member) -> Self {
         let (image, stack) = (0..0, 0..0);
         Self {
-            budget,
+            budget: member.system.memory.clone(),
+            shown: member.memory.clone(),
             ceiling: None,
             grown: 0,
             refused: false,
@@ -82,6 +104,13 @@ impl MemoryShare {
         self.stack = here.saturating_sub(WASM_STACK)..here;
     }
 
+    /// A forked process gets its stack and data written for it, before it has run long enough to be
+    /// measured. Says whether they fit.
+    pub fn add_copied(&mut self, bytes: u64) -> bool {
+        self.written += bytes;
+        self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit
+    }
+
     /// Measures written pages if that is due, and says whether they took the sandbox past its limit.
     pub fn overdrawn(&mut self, cpu_time: Duration) -> bool {
         let ran_long = cpu_time >= self.measured_at.unwrap_or_default() + MEASURE_EVERY;
@@ -99,6 +128,7 @@ impl MemoryShare {
         let before = std::mem::replace(&mut self.written, own_bytes(&self.image) + stack);
         self.budget.used.fetch_add(self.written, Relaxed);
         self.budget.used.fetch_sub(before, Relaxed);
+        self.shown.store(self.grown + self.written, Relaxed);
     }
 }
 
@@ -127,6 +157,7 @@ impl ResourceLimiter for MemoryShare {
         if fits {
             self.grown += growth;
             self.budget.used.fetch_add(growth, Relaxed);
+            self.shown.store(self.grown + self.written, Relaxed);
         }
         Ok(fits)
     }

@@ -1,17 +1,26 @@
-//! Runs interpreters under wasmtime: warm images, limits, WASI and the messages of `wit/`.
+//! Runs guests under wasmtime: warm images, processes and pipes, limits, WASI and the calls of `wit/`.
 
 mod bundle;
-mod call;
 mod capture;
+mod console;
 mod cpu;
 mod deadline;
 mod engine;
+mod files;
 mod host_call;
 mod image;
 mod interpreter;
+mod launch;
+mod life;
 mod mapping;
 mod memory;
+mod outcome;
 mod process;
+mod program;
+mod shell;
+mod spawn;
+mod system;
+mod system_calls;
 mod wasi;
 
 pub mod messages {
@@ -19,10 +28,14 @@ pub mod messages {
 }
 
 pub use bundle::{MimeBundle, MimeData};
-pub use call::{Call, Event, Stdin};
+pub use console::{Event, Stdin, Streams};
 pub use deadline::Deadline;
 pub use engine::{compile, engine_fingerprint, executor};
 pub use image::{Image, bake};
-pub use interpreter::{End, Interpreter, Outcome};
+pub use interpreter::Interpreter;
+pub use launch::{ENVIRONMENT, Executable, Programs, stub_for};
 pub use memory::MemoryBudget;
-pub use process::SharedTree;
+pub use outcome::{End, Outcome};
+pub use program::Program;
+pub use shell::run_shell;
+pub use system::{Job, Place, SharedTree, System};

@@ -1,43 +1,56 @@
 //! The host's side of one running guest, and the checks that hold it to its limits.
 
+use std::future::pending;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::MutexGuard;
 use tokio::time::timeout_at;
 use wasmtime::{Error, Result, bail};
+use wasmtime_wasi::p1::types::Errno;
 
-use super::cpu::CpuMeter;
+use super::console::Console;
 use super::deadline::Verdict;
+use super::files::Descriptors;
+use super::launch::Launch;
 use super::memory::MemoryShare;
-use super::wasi::Descriptors;
-use super::{Call, Event, MemoryBudget};
+use super::messages::{Ending, Reply};
+use super::outcome::Stop;
+use super::program::Fork;
+use super::system::{Family, Member};
+use super::{Deadline, Event, MimeBundle, Streams};
 use crate::vfs::{Clock, Tree};
 
-pub type SharedTree = Arc<Mutex<Tree>>;
-
-/// The bits to set, by address, that make a guest stop its cell.
+/// The bits to set, by address, that make an interpreter stop its cell.
 pub(super) type InterruptBits = Arc<[(usize, u8)]>;
 
-/// Why the host ended a process.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Stop {
-    #[error("it ran on after its interrupt")]
-    Unresponsive,
-    #[error("it went past the memory limit")]
-    OutOfMemory,
-    #[error("it exited with code {0}")]
-    Exit(u8),
-}
-
 pub(super) struct Process {
-    pub tree: SharedTree,
+    pub member: Member,
+    /// Of the call that started it or, in a context, of the call that is running.
+    pub family: Arc<Family>,
+    pub console: Console,
     pub descriptors: Descriptors,
     pub memory: MemoryShare,
-    pub cpu: CpuMeter,
     pub world: World,
+    /// Until the guest has read them. Each item ends with a NUL.
+    pub arguments: Vec<u8>,
+    pub environment: Vec<u8>,
+    /// What `exec` has chosen to run next.
+    pub successor: Option<Launch>,
+    pub fork: Option<Fork>,
+    pub driver: Driver,
+}
+
+/// The host's side of an interpreter's driver.
+#[derive(Default)]
+pub(super) struct Driver {
     pub interrupt_bits: InterruptBits,
-    pub call: Option<Call>,
+    /// The cell or the command, until the guest asks for it.
+    pub work: Option<Reply>,
+    /// Only a context has one. Other processes are killed at their call's deadline.
+    pub deadline: Option<Deadline>,
+    pub value: Option<MimeBundle>,
+    pub ending: Option<Ending>,
     /// A reply that the guest has yet to make room for.
     pub unread_reply: Vec<u8>,
 }
@@ -86,64 +99,116 @@ impl World {
 }
 
 impl Process {
-    pub fn new(tree: SharedTree, budget: Arc<MemoryBudget>, interrupt_bits: InterruptBits) -> Self {
-        let world = World::of(tree.lock().clock());
+    pub fn new(
+        member: Member,
+        family: Arc<Family>,
+        console: Console,
+        descriptors: Descriptors,
+    ) -> Self {
+        let clock = member.system.tree.lock().clock();
         Self {
-            descriptors: Descriptors::new(tree.clone()),
-            tree,
-            memory: MemoryShare::new(budget),
-            cpu: CpuMeter::default(),
-            world,
-            interrupt_bits,
-            call: None,
-            unread_reply: Vec::new(),
+            memory: MemoryShare::new(&member),
+            world: World::of(clock),
+            member,
+            family,
+            console,
+            descriptors,
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            successor: None,
+            fork: None,
+            driver: Driver::default(),
         }
     }
 
-    pub fn call(&mut self) -> &mut Call {
-        self.call.as_mut().expect("guests run only during calls")
+    /// A new process in the same call.
+    pub fn child(&self, descriptors: Descriptors) -> Result<Self, Errno> {
+        let system = &self.member.system;
+        let Some(place) = system.take_place() else {
+            system.note_refusal(&self.family);
+            return Err(Errno::Again);
+        };
+        let member = self.member.child(self.family.clone(), place);
+        Ok(Self::new(member, self.family.clone(), self.console.clone(), descriptors))
     }
 
-    /// Interrupts the guest, or fails so that it traps, if its time has come.
+    pub fn tree(&self) -> MutexGuard<'_, Tree> {
+        self.member.system.tree.lock()
+    }
+
+    /// Interrupts the guest, or fails so that it traps, if its time or a signal has come.
     pub fn enforce_deadline(&mut self, memory: &mut [u8]) -> Result<()> {
         self.check_deadline(memory, false)
     }
 
     fn check_deadline(&mut self, memory: &mut [u8], is_waiting: bool) -> Result<()> {
-        let cpu = self.cpu.clone();
-        let call = self.call();
-        let started = call.cell.is_none();
-        match call.deadline.check(|| cpu.total(), is_waiting) {
-            Verdict::Trap => bail!(Stop::Unresponsive),
-            Verdict::Interrupt if started => self.interrupt(memory),
-            Verdict::Interrupt | Verdict::Run => {}
+        let cpu = &self.member.cpu;
+        let deadline = self.driver.deadline.as_mut();
+        let verdict = deadline.map(|deadline| deadline.check(|| cpu.total(), is_waiting));
+        match verdict {
+            Some(Verdict::Trap) => bail!(Stop::Unresponsive),
+            Some(Verdict::Interrupt) => {
+                self.member.system.kill_family(&self.family);
+                self.interrupt(memory);
+            }
+            _ if self.member.signals().interrupts() => self.interrupt(memory),
+            _ => {}
         }
         Ok(())
     }
 
     pub fn enforce_memory_limit(&mut self) -> Result<()> {
-        if self.memory.overdrawn(self.cpu.total()) {
+        if self.memory.overdrawn(self.member.cpu.total()) {
             bail!(Stop::OutOfMemory);
         }
         Ok(())
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        self.driver.deadline.as_ref().is_some_and(Deadline::interrupted)
+    }
+
+    /// Does nothing before the guest has asked for its work.
     pub fn interrupt(&self, memory: &mut [u8]) {
-        for &(address, bits) in self.interrupt_bits.iter() {
-            memory[address] |= bits;
+        for &(address, bits) in self.driver.interrupt_bits.iter() {
+            memory[address] |= if self.driver.work.is_none() { bits } else { 0 };
         }
     }
 
-    /// Waits for `ready`, or gives `None` once the guest has been interrupted instead.
+    /// Waits for `ready`, or gives `None` once the guest has been interrupted or signalled instead.
     pub async fn wait<T>(
         &mut self,
         memory: &mut [u8],
         ready: impl Future<Output = T>,
     ) -> Result<Option<T>> {
+        let member = self.member.clone();
+        let signalled = async {
+            member.set_waiting(true);
+            member.caught_signal().await;
+        };
+        let waited = self.wait_unless(memory, ready, signalled).await;
+        member.set_waiting(false);
+        waited
+    }
+
+    async fn wait_unless<T>(
+        &mut self,
+        memory: &mut [u8],
+        ready: impl Future<Output = T>,
+        signalled: impl Future<Output = ()>,
+    ) -> Result<Option<T>> {
+        let deadline = &self.driver.deadline;
+        let alarm = async {
+            match deadline {
+                Some(deadline) => deadline.alarm().await,
+                None => pending().await,
+            }
+        };
         tokio::select! {
             biased;
             value = ready => return Ok(Some(value)),
-            () = self.call().deadline.alarm() => {}
+            () = alarm => {}
+            () = signalled => {}
         }
         self.check_deadline(memory, true)?;
         Ok(None)
@@ -155,28 +220,27 @@ impl Process {
         self.enforce_deadline(memory)
     }
 
-    /// Passes output to a caller that is watching. A slow one holds the cell up until its deadline,
-    /// and is then given up on before that could cost the cell its variables.
+    /// Passes output to a caller that is watching. A slow one holds the call up until its deadline,
+    /// and is then given up on before that could cost a context its variables.
     pub async fn emit(&mut self, memory: &mut [u8], event: Event) -> Result<()> {
-        let Some(events) = self.call().events.clone() else { return Ok(()) };
+        let Some((events, ended)) = self.console.with(|streams| streams.watcher()).flatten() else {
+            return Ok(());
+        };
         // A display may be megabytes, so it waits for the channel to empty.
         let room = if matches!(event, Event::Display(_)) { events.max_capacity() } else { 1 };
         let mut permits = None;
-        if !self.call().deadline.interrupted() {
-            permits = self.wait(memory, events.reserve_many(room)).await?;
+        if !self.is_interrupted() {
+            permits =
+                self.wait_unless(memory, events.reserve_many(room), ended.cancelled()).await?;
         }
-        let call = self.call();
-        if permits.is_none() {
-            permits = timeout_at(call.deadline.last_moment_for_output(), events.reserve_many(room))
-                .await
-                .ok();
+        if let (None, Some(deadline)) = (&permits, &self.driver.deadline) {
+            let last_moment = deadline.last_moment_for_output();
+            permits = timeout_at(last_moment, events.reserve_many(room)).await.ok();
         }
         match permits.and_then(|permits| permits.ok()?.next()) {
             Some(permit) => permit.send(event),
-            None => {
-                call.events = None;
-                call.displays.truncated |= !events.is_closed();
-            }
+            None if ended.is_cancelled() => {}
+            None => _ = self.console.with(Streams::give_up_on_watcher),
         }
         Ok(())
     }

@@ -4,18 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Error, Language};
-use crate::guest::Interpreter;
+use crate::guest::{Interpreter, Place, System};
 
 /// The lock is fair, so calls to one context run in the order they came.
 type SharedContext = Arc<tokio::sync::Mutex<Context>>;
 
 pub(super) struct Contexts {
     named: Mutex<HashMap<(Language, String), SharedContext>>,
-    places: Arc<Semaphore>,
-    limit: u64,
+    system: Arc<System>,
 }
 
 pub(super) struct Context {
@@ -23,7 +21,7 @@ pub(super) struct Context {
     pub interpreter: Option<Interpreter>,
     /// Variables have been lost, and no caller has been told.
     pub lost: bool,
-    place: Option<OwnedSemaphorePermit>,
+    place: Option<Place>,
 }
 
 impl Context {
@@ -34,9 +32,8 @@ impl Context {
 }
 
 impl Contexts {
-    pub fn new(limit: u64) -> Self {
-        let places = Arc::new(Semaphore::new((limit as usize).min(Semaphore::MAX_PERMITS)));
-        Self { named: Mutex::default(), places, limit }
+    pub fn new(system: Arc<System>) -> Self {
+        Self { named: Mutex::default(), system }
     }
 
     /// The context with this name, or a throwaway one.
@@ -69,12 +66,7 @@ impl Contexts {
     }
 
     fn add(&self) -> Result<SharedContext, Error> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| {
-            Error::QuotaExceeded(format!(
-                "the sandbox has {} contexts, which is its limits.processes; use or delete one of them",
-                self.limit
-            ))
-        })?;
+        let place = self.system.take_place().ok_or_else(|| Error::no_place(&self.system))?;
         Ok(Arc::new(tokio::sync::Mutex::new(Context {
             interpreter: None,
             lost: false,

@@ -1,5 +1,6 @@
 //! Why a call was not carried out. What a guest did wrong is in its execution, never here.
 
+use crate::guest::System;
 use crate::setup::{Runtime, SetupError};
 use crate::vfs::FsError;
 
@@ -13,7 +14,7 @@ pub enum Error {
     /// An argument is past its size limit.
     #[error("{0}")]
     TooLarge(String),
-    /// There are already as many sandboxes or contexts as are allowed.
+    /// There are already as many sandboxes, contexts or processes as are allowed.
     #[error("{0}")]
     QuotaExceeded(String),
     /// No live sandbox has this id.
@@ -30,7 +31,7 @@ pub enum Error {
         cause: FsError,
     },
     /// Set-up outlasted [`Config::setup_patience`](super::Config::setup_patience), and goes on.
-    #[error("{} is still being set up, which takes a minute or two the first time; try again soon", .0.name())]
+    #[error("{} is still being set up, which takes some minutes the first time; try again soon", .0.name())]
     RuntimeNotReady(Runtime),
     /// Set-up failed. The next call tries it again.
     #[error(transparent)]
@@ -41,6 +42,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(super) fn no_place(system: &System) -> Self {
+        Self::QuotaExceeded(format!(
+            "the sandbox has {} contexts and processes, which is its limits.processes; use or delete a context, or kill a job",
+            system.process_limit
+        ))
+    }
+
     /// The message for a remote caller. What may name host paths goes to the log instead.
     pub(crate) fn for_caller(&self) -> String {
         match self {

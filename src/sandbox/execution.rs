@@ -6,12 +6,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{HomePath, Timeout};
+use crate::guest::messages::Ending;
 use crate::guest::{End, MimeBundle, Outcome};
 use crate::vfs::{self, ChangeKind};
 
 const TIMED_OUT: u8 = 124;
-const ABORTED: u8 = 134;
-const KILLED: u8 = 137;
 
 /// What came of a cell.
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -23,7 +22,7 @@ pub struct Execution {
     pub stdout: String,
     /// Bytes that are not UTF-8 become U+FFFD.
     pub stderr: String,
-    /// 0, the code that the cell exited with, 1 for any other error, or 124 for a timeout.
+    /// 0, the code that it exited with, 1 for an exception, 124 for a timeout, or 128 and a signal.
     pub exit_code: u8,
     /// The value of the last expression.
     #[schema(required)]
@@ -57,7 +56,7 @@ pub enum Status {
     Error,
     /// It was interrupted at its timeout.
     Timeout,
-    /// The interpreter itself failed.
+    /// The interpreter or the shell itself failed.
     Crashed,
 }
 
@@ -114,34 +113,34 @@ pub struct Usage {
 
 /// What the sandbox knows about a call, and the interpreter does not.
 pub(super) struct Circumstances {
+    pub is_command: bool,
     pub timeout: Timeout,
     pub memory_limit: u64,
     pub memory_used: u64,
     pub wall_time: Duration,
-    pub context_reset: bool,
     pub changes: Option<Vec<vfs::Change>>,
 }
 
 impl Execution {
     pub(super) fn new(outcome: Outcome, call: Circumstances) -> Self {
         let (status, exit_code, error) = if outcome.interrupted {
-            (Status::Timeout, TIMED_OUT, Some(timed_out(outcome.end, call.timeout)))
+            (Status::Timeout, TIMED_OUT, Some(timed_out(outcome.end, &call)))
         } else {
-            judge(outcome.end, call.memory_limit)
+            judge(outcome.end, &call)
         };
         let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
         Self {
             status,
-            stdout: outcome.stdout,
-            stderr: outcome.stderr,
+            stdout: outcome.output.stdout,
+            stderr: outcome.output.stderr,
             exit_code,
             result: outcome.value,
-            displays: outcome.displays,
+            displays: outcome.output.displays,
             error,
-            truncated: outcome.truncated || call.changes.is_none(),
+            truncated: outcome.output.truncated || call.changes.is_none(),
             files_unlisted: call.changes.is_none(),
             files: call.changes.into_iter().flatten().filter_map(FileChange::at_home).collect(),
-            context_reset: call.context_reset,
+            context_reset: false,
             usage: Usage {
                 wall_ms: milliseconds(call.wall_time),
                 cpu_ms: milliseconds(outcome.cpu_time),
@@ -170,8 +169,15 @@ impl FileChange {
     }
 }
 
-fn timed_out(end: End, timeout: Timeout) -> Failure {
-    let ran_past = format!("the cell ran past its timeout of {} s", timeout.0.as_secs_f64());
+fn timed_out(end: End, call: &Circumstances) -> Failure {
+    let what = if call.is_command { "command" } else { "cell" };
+    let ran_past = format!("the {what} ran past its timeout of {} s", call.timeout.0.as_secs_f64());
+    if call.is_command {
+        return Failure::from_host(
+            "TimeoutError",
+            format!("{ran_past}, and all that it started was killed"),
+        );
+    }
     let End::Reported(ending) = end else {
         let message =
             format!("{ran_past} and did not stop when interrupted, so its variables are lost");
@@ -184,28 +190,32 @@ fn timed_out(end: End, timeout: Timeout) -> Failure {
     failure
 }
 
-fn judge(end: End, memory_limit: u64) -> (Status, u8, Option<Failure>) {
+fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
+    let (code, what) =
+        (end.exit_code(), if call.is_command { "the shell" } else { "the interpreter" });
     let out_of_memory =
-        || format!("out of memory: the sandbox's limits.memory is {memory_limit} bytes");
-    let exited = |code| match code {
-        0 => (Status::Ok, 0, None),
-        _ => (Status::Error, code, Some(Failure::from_host("SystemExit", code.to_string()))),
-    };
-    let crashed =
-        |code, name, message| (Status::Crashed, code, Some(Failure::from_host(name, message)));
+        || format!("out of memory: the sandbox's limits.memory is {} bytes", call.memory_limit);
+    let failed = |status, name, message| (status, code, Some(Failure::from_host(name, message)));
     match end {
-        End::Reported(ending) => {
-            let Some(error) = ending.error else { return exited(ending.exit_code) };
+        End::Reported(Ending { error: Some(error), .. }) => {
             let unexplained = error.name == "MemoryError" && error.message.is_empty();
             let message = if unexplained { out_of_memory() } else { error.message };
             let failure = Failure { name: error.name, message, traceback: error.traceback };
-            (Status::Error, ending.exit_code, Some(failure))
+            (Status::Error, code, Some(failure))
         }
-        End::Exited(code) => exited(code),
-        End::OutOfMemory => crashed(KILLED, "MemoryError", out_of_memory()),
+        End::Reported(_) | End::Exited(_) if code == 0 => (Status::Ok, 0, None),
+        End::Reported(_) | End::Exited(_) if call.is_command => {
+            failed(Status::Error, "CommandFailed", format!("exit code {code}"))
+        }
+        End::Reported(_) | End::Exited(_) => failed(Status::Error, "SystemExit", code.to_string()),
+        End::Killed(signal) => {
+            let status = if call.is_command { Status::Error } else { Status::Crashed };
+            failed(status, "Killed", format!("{what} was ended by {signal}"))
+        }
+        End::OutOfMemory => failed(Status::Crashed, "MemoryError", out_of_memory()),
         End::StackOverflow => {
-            crashed(ABORTED, "RecursionError", "the interpreter ran out of stack".into())
+            failed(Status::Crashed, "RecursionError", format!("{what} ran out of stack"))
         }
-        End::Crashed(why) => crashed(ABORTED, "Crash", format!("the interpreter stopped: {why}")),
+        End::Crashed(why, _) => failed(Status::Crashed, "Crash", format!("{what} stopped: {why}")),
     }
 }

@@ -41,6 +41,8 @@ pub enum EntryType {
     Directory,
     /// A symbolic link.
     Symlink,
+    /// A named pipe, which has no contents.
+    Fifo,
 }
 
 impl Entry {
@@ -52,6 +54,7 @@ impl Entry {
             kind: match stat.file_type {
                 FileType::Directory => EntryType::Directory,
                 FileType::Symlink => EntryType::Symlink,
+                FileType::Fifo => EntryType::Fifo,
                 FileType::File | FileType::Device(_) => EntryType::File,
             },
             size: stat.size,

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -16,12 +15,11 @@ use utoipa::ToSchema;
 use super::contexts::Contexts;
 use super::files::blocking;
 use super::lifetime::{CallGuard, Lifetime};
-use super::node::Node;
+use super::node::{Node, NodePrograms};
 use super::{Error, KeepAlive, Limits, SandboxOptions};
-use crate::guest::{MemoryBudget, SharedTree, executor};
+use crate::guest::{Job, System, executor};
+use crate::setup::commands;
 use crate::vfs::{Clock, Quota, Tree};
-
-type Job = BoxFuture<'static, ()>;
 
 /// A private `/home/user`, and the interpreters that work in it. Clones are the same sandbox.
 ///
@@ -37,10 +35,8 @@ pub(super) struct State {
     pub limits: Limits,
     pub node: Arc<Node>,
     pub lifetime: Arc<Lifetime>,
-    pub tree: SharedTree,
-    pub memory: Arc<MemoryBudget>,
+    pub system: Arc<System>,
     pub contexts: Contexts,
-    pub jobs: mpsc::UnboundedSender<Job>,
     freed: CancellationToken,
 }
 
@@ -81,6 +77,10 @@ impl Sandbox {
         options: SandboxOptions,
     ) -> Self {
         let (jobs, queue) = mpsc::unbounded_channel();
+        let mut tree = empty_tree(&node, limits);
+        tree.mount(commands());
+        let programs = Box::new(NodePrograms(node.clone()));
+        let system = System::new(tree, limits.memory, limits.processes, jobs, Some(programs));
         let sandbox = Self(Arc::new(State {
             id,
             created_at: now(),
@@ -88,11 +88,9 @@ impl Sandbox {
             env: options.env.unwrap_or_default(),
             limits,
             lifetime: Lifetime::new(options.keep_alive.unwrap_or_default()),
-            tree: Arc::new(Mutex::new(empty_tree(&node, limits))),
-            memory: MemoryBudget::new(limits.memory),
-            contexts: Contexts::new(limits.processes),
+            contexts: Contexts::new(system.clone()),
+            system,
             node,
-            jobs,
             freed: CancellationToken::new(),
         }));
         executor().spawn(sandbox.clone().supervise(queue));
@@ -110,8 +108,10 @@ impl Sandbox {
             () = jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop)) => {}
         }
         state.contexts.clear();
-        let files =
-            std::mem::replace(&mut *state.tree.lock(), empty_tree(&state.node, state.limits));
+        let files = std::mem::replace(
+            &mut *state.system.tree.lock(),
+            empty_tree(&state.node, state.limits),
+        );
         drop(files);
         state.node.sandboxes.lock().remove(&state.id);
     }
@@ -183,7 +183,7 @@ impl Sandbox {
 
     /// The tree is replaced only after the sandbox has ended, so this is never the replacement.
     pub(super) fn tree(&self) -> Result<MutexGuard<'_, Tree>, Error> {
-        let tree = self.0.tree.lock();
+        let tree = self.0.system.tree.lock();
         if self.is_alive() { Ok(tree) } else { Err(self.gone()) }
     }
 

@@ -8,7 +8,7 @@ use super::Error;
 /// What one sandbox may use. Sizes are in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Limits {
-    /// For all its contexts together.
+    /// For all its processes together.
     pub memory: u64,
     /// For the contents of all its files.
     pub disk: u64,
@@ -16,7 +16,7 @@ pub struct Limits {
     pub files: u64,
     /// Kept of each of a call's streams. Its displays may take 16 times this.
     pub output: u64,
-    /// Contexts alive at once.
+    /// Contexts and other processes alive at once.
     pub processes: u64,
 }
 

@@ -1,5 +1,6 @@
 //! The public Rust API: sandboxes, their contexts and their files.
 
+mod calls;
 mod config;
 mod contexts;
 mod error;
@@ -15,6 +16,7 @@ mod run;
 mod runtimes;
 mod transfer;
 
+pub use calls::Running;
 pub use config::Config;
 pub use error::Error;
 pub use execution::{Change, Execution, Failure, FileChange, Status, Usage};
@@ -25,5 +27,5 @@ pub use limits::{LimitChanges, Limits};
 pub use node::{Belljar, Throwaway};
 pub use options::{OnExpiry, SandboxOptions};
 pub use path::HomePath;
-pub use run::{Language, Run, Running, Timeout};
+pub use run::{Language, Run, Timeout};
 pub use transfer::{Download, UploadOptions};

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::{Bound, Deref};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::files::blocking;
 use super::lifetime::CallGuard;
 use super::runtimes::Runtimes;
 use super::{Config, Error, Sandbox, SandboxOptions};
-use crate::guest::{Image, executor};
-use crate::setup::{Runtime, SetupError};
+use crate::guest::{Executable, Programs, executor};
+use crate::setup::{Loaded, Runtime, SetupError, runtime_of};
 use crate::store::BlobStore;
 
 /// Makes sandboxes and finds them again. Clones share everything.
@@ -120,9 +121,9 @@ impl Belljar {
 }
 
 impl Node {
-    pub async fn image(&self, runtime: Runtime) -> Result<Arc<Image>, Error> {
-        if let Some(Ok(image)) = self.runtimes.outcome(runtime) {
-            return Ok(image);
+    pub async fn load(&self, runtime: Runtime) -> Result<Arc<Loaded>, Error> {
+        if let Some(Ok(loaded)) = self.runtimes.outcome(runtime) {
+            return Ok(loaded);
         }
         let preparing = self.runtimes.prepare(runtime, &self.config);
         let Some(patience) = self.config.setup_patience else {
@@ -132,6 +133,20 @@ impl Node {
             executor().spawn(async move { tokio::time::timeout(patience, preparing).await }).await;
         let prepared = waited.ok().and_then(Result::ok).ok_or(Error::RuntimeNotReady(runtime))?;
         prepared.map_err(Error::Setup)
+    }
+}
+
+/// Finds the programs that guests execute.
+pub(super) struct NodePrograms(pub Arc<Node>);
+
+impl Programs for NodePrograms {
+    fn load(&self, name: &str) -> BoxFuture<'static, Result<Option<Executable>, String>> {
+        let (node, name) = (self.0.clone(), name.to_owned());
+        Box::pin(async move {
+            let Some(runtime) = runtime_of(&name) else { return Ok(None) };
+            let loaded = node.load(runtime).await.map_err(|error| error.for_caller())?;
+            Ok(loaded.get(&*name).cloned())
+        })
     }
 }
 

@@ -10,10 +10,9 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Config;
-use crate::guest::Image;
-use crate::setup::{self, Runtime, SetupError};
+use crate::setup::{self, Loaded, Runtime, SetupError};
 
-type Prepared = Result<Arc<Image>, SetupError>;
+type Prepared = Result<Arc<Loaded>, SetupError>;
 type Preparing = Shared<BoxFuture<'static, Prepared>>;
 
 #[derive(Default)]
@@ -40,9 +39,9 @@ fn start(runtime: Runtime, config: Config) -> Preparing {
             .setup_helper
             .as_ref()
             .map_or(Ok(()), |helper| run_helper(helper, runtime, &config.cache));
-        let image =
+        let loaded =
             built.and_then(|()| setup::prepare(runtime, &config.cache, config.show_progress));
-        let _ = sender.send(image.map(Arc::new));
+        let _ = sender.send(loaded.map(Arc::new));
     });
     let panicked = move |_| Err(SetupError { runtime, reason: "set-up panicked".into() });
     receiver.map(move |received| received.unwrap_or_else(panicked)).boxed().shared()

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use wasmtime::error::Context;
 use wasmtime::{Result, ensure};
 
-use super::{Progress, embedded_files};
+use super::{Progress, embedded_files, files_under};
+use crate::guest::engine_fingerprint;
 
 #[derive(Clone)]
 pub(super) struct Key(blake3::Hasher);
@@ -22,6 +23,15 @@ impl Key {
 
     pub fn text(self, text: &str) -> Self {
         self.bytes(text.as_bytes())
+    }
+
+    pub fn with(self, other: &Self) -> Self {
+        self.bytes(other.0.finalize().as_bytes())
+    }
+
+    /// Adds what compiled code depends on.
+    pub fn engine(self) -> Self {
+        self.text(&engine_fingerprint().to_string())
     }
 
     /// Adds a file or a folder of `runtimes/`.
@@ -66,6 +76,10 @@ impl Cache {
         Ok(Self { root: std::path::absolute(root)? })
     }
 
+    pub fn folder(&self, name: &str, key: &Key) -> PathBuf {
+        self.root.join(format!("{name}-{}", &key.0.finalize().to_hex()[..24]))
+    }
+
     /// The folder for `key`, which `build` fills if nobody has yet.
     pub fn entry(
         &self,
@@ -74,7 +88,7 @@ impl Cache {
         progress: &Progress,
         build: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let folder = self.root.join(format!("{name}-{}", &key.0.finalize().to_hex()[..24]));
+        let folder = self.folder(name, key);
         if folder.exists() {
             return Ok(folder);
         }
@@ -91,8 +105,8 @@ impl Cache {
             let _ = std::fs::remove_dir_all(&partial);
             return Err(error);
         }
-        for file in std::fs::read_dir(&partial)? {
-            File::open(file?.path())?.sync_all()?;
+        for file in files_under(&partial)? {
+            File::open(file)?.sync_all()?;
         }
         File::open(&partial)?.sync_all()?;
         std::fs::rename(&partial, &folder)?;

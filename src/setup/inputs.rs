@@ -2,7 +2,7 @@
 //!
 //! Invariant: nothing enters the cache unless it has a pinned hash.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use wasmtime::error::Context;
-use wasmtime::{Result, bail, ensure};
+use wasmtime::{Result, bail, ensure, format_err};
 
 use super::cache::Key;
 use super::{Job, embedded_text};
@@ -31,7 +31,13 @@ struct Pin {
     via: Tool,
     package: String,
     version: String,
-    /// One for each platform that has a build of its own.
+    /// For apt: where Debian keeps it, under `pool/main/`.
+    #[serde(default)]
+    file: String,
+    /// For apt: where its makers keep it, for other systems.
+    #[serde(default)]
+    upstream: String,
+    /// One for each platform that has a build of its own, or each place that packs it differently.
     sha256: Vec<String>,
 }
 
@@ -40,13 +46,22 @@ struct Pin {
 enum Tool {
     Pip,
     Cargo,
+    Apt,
 }
 
 impl Job {
+    fn pin(&self, name: &str) -> Result<Pin> {
+        let manifest = embedded_text(&format!("{}/manifest.toml", self.runtime.name()));
+        toml::from_str::<Manifest>(manifest)?.inputs.remove(name).context("no such input")
+    }
+
+    pub(super) fn pinned_hashes(&self, name: &str) -> Result<String> {
+        Ok(self.pin(name)?.sha256.concat())
+    }
+
     /// Opens the archive that the runtime's manifest lists as `name`.
     pub(super) fn input(&self, name: &str) -> Result<File> {
-        let manifest = embedded_text(&format!("{}/manifest.toml", self.runtime.name()));
-        let pin = &toml::from_str::<Manifest>(manifest)?.inputs[name];
+        let pin = self.pin(name)?;
         let key = Key::new().text(&pin.sha256.concat());
         let folder =
             self.cache.entry(&format!("input-{name}"), &key, &self.progress, |folder| {
@@ -92,14 +107,49 @@ impl Pin {
                     std::fs::read_dir(home.unwrap_or_default().join("registry/cache"))?;
                 registries.flatten().find_map(|registry| self.find_in(&registry.path()))
             }
+            Tool::Apt => {
+                let archive = downloads.join(file_name(&self.file));
+                self.fetch_from_debian(&archive).or_else(|from_debian| {
+                    let mut curl = Command::new("curl");
+                    curl.args(["--fail", "--silent", "--show-error", "--location", "--output"]);
+                    let fetched = run(curl.arg(&archive).arg(&self.upstream), "curl");
+                    fetched.map(drop).with_context(|| format!("{from_debian:#}"))
+                })?;
+                Some(archive)
+            }
         };
         found.context("the tool succeeded but left no archive")
+    }
+
+    /// apt's own downloader knows this machine's mirrors and proxies, and needs no root.
+    fn fetch_from_debian(&self, archive: &Path) -> Result<()> {
+        let mut apt = Command::new("apt-get");
+        apt.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI)"]);
+        let sources = run(&mut apt, "apt")?;
+        let mirrors: BTreeSet<_> = sources.lines().collect();
+        let mut fetched = Err(format_err!("apt has no Debian mirror"));
+        for mirror in mirrors
+            .into_iter()
+            .filter(|uri| uri.ends_with("/debian/") || uri.ends_with("/debian.list/"))
+        {
+            let mut helper = Command::new("/usr/lib/apt/apt-helper");
+            helper
+                .arg("download-file")
+                .arg(format!("{mirror}pool/main/{}", self.file))
+                .arg(archive);
+            fetched = fetched.or_else(|_| run(&mut helper, "apt").map(drop));
+        }
+        fetched
     }
 
     fn find_in(&self, folder: &Path) -> Option<PathBuf> {
         let prefix = match self.via {
             Tool::Pip => format!("{}-{}-", self.package.replace('-', "_"), self.version),
             Tool::Cargo => format!("{}-{}.", self.package, self.version),
+            Tool::Apt => {
+                let named = [&self.file, &self.upstream].map(|from| folder.join(file_name(from)));
+                return named.into_iter().find(|archive| archive.is_file());
+            }
         };
         let mut entries = std::fs::read_dir(folder).ok()?.flatten();
         Some(entries.find(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))?.path())
@@ -120,8 +170,12 @@ impl Pin {
     }
 }
 
-/// Runs a tool to its end. `needs` says what to install if it is missing.
-pub(super) fn run(command: &mut Command, needs: &str) -> Result<()> {
+fn file_name(address: &str) -> &str {
+    address.rsplit('/').next().unwrap_or_default()
+}
+
+/// Runs a tool to its end, and gives its output. `needs` says what to install if it is missing.
+pub(super) fn run(command: &mut Command, needs: &str) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = match command.stdin(Stdio::null()).output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -135,5 +189,5 @@ pub(super) fn run(command: &mut Command, needs: &str) -> Result<()> {
         "`{program}` failed (this step needs {needs}):\n{}",
         stderr.trim_end()
     );
-    Ok(())
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -6,17 +6,18 @@ use std::process::Command;
 use wasmtime::Result;
 
 use super::cache::Key;
-use super::{Job, Recipe, embedded_files, embedded_text, inputs, install_embedded};
+use super::{Job, Recipe, embedded_text, inputs, install_embedded, write_embedded};
 use crate::vfs::Tree;
 
 const GLUE: &str = "javascript/glue";
+const SHARED: &str = "c";
 const CC_ARGS: &str = "javascript/cc-args.txt";
 
 pub(super) struct Javascript;
 
 impl Recipe for Javascript {
     fn module_key(&self, key: Key) -> Key {
-        key.embedded(GLUE).embedded(CC_ARGS)
+        key.embedded(GLUE).embedded(SHARED).embedded(CC_ARGS)
     }
 
     fn build_module(&self, job: &Job, work: &Path) -> Result<Vec<u8>> {
@@ -28,10 +29,8 @@ impl Recipe for Javascript {
         for only_folder in std::fs::read_dir(unpacked)? {
             std::fs::rename(only_folder?.path().join("quickjs"), work.join("quickjs"))?;
         }
-        std::fs::create_dir(work.join("glue"))?;
-        for (name, contents) in embedded_files(GLUE) {
-            std::fs::write(work.join("glue").join(name), contents)?;
-        }
+        write_embedded(GLUE, &work.join("glue"))?;
+        write_embedded(SHARED, &work.join("glue"))?;
 
         let arguments = embedded_text(CC_ARGS)
             .lines()

@@ -1,57 +1,64 @@
 //! Fetches, verifies, builds and caches the runtimes that `runtimes/` describes.
 
 mod cache;
+mod commands;
 mod editor;
 mod inputs;
+mod interpreter;
 mod javascript;
 mod progress;
 mod python;
+mod shell;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use wasmtime::Result;
 
 use self::cache::{Cache, Key};
+pub(crate) use self::commands::{commands, runtime_of};
+use self::interpreter::Recipe;
 use self::progress::Progress;
-use crate::guest::{self, Image};
+use crate::guest::Executable;
 use crate::store::BlobStore;
 use crate::vfs::{Clock, Quota, Tree};
 
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
-const COMPILED: &str = "module.cwasm";
-
 /// Part of every image's key. Raise it when the host changes what it saves, or what a guest sees
 /// while it boots.
-const IMAGE_FORMAT: &str = "1";
+const IMAGE_FORMAT: &str = "2";
 
-/// An interpreter that set-up prepares.
+/// A runtime's programs, by name. An interpreter is named for its runtime.
+pub(crate) type Loaded = HashMap<&'static str, Executable>;
+
+/// What set-up prepares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Runtime {
     /// CPython, with the scientific stack.
     Python,
     /// QuickJS.
     Javascript,
+    /// GNU bash, and the terminal's tools.
+    Shell,
 }
 
 impl Runtime {
-    /// Every runtime, the most used first.
-    pub const ALL: [Self; 2] = [Self::Python, Self::Javascript];
+    /// Every runtime, in the order that a server sets them up.
+    pub const ALL: [Self; 3] = [Self::Python, Self::Javascript, Self::Shell];
 
     /// As the command line spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Python => "python",
             Self::Javascript => "javascript",
+            Self::Shell => "shell",
         }
     }
 
-    fn recipe(self) -> &'static dyn Recipe {
-        match self {
-            Self::Python => &python::Python,
-            Self::Javascript => &javascript::Javascript,
-        }
+    fn layer_number(self) -> u8 {
+        self as u8 + 1
     }
 }
 
@@ -61,16 +68,6 @@ impl Runtime {
 pub struct SetupError {
     pub(crate) runtime: Runtime,
     pub(crate) reason: String,
-}
-
-/// What is particular to one runtime.
-trait Recipe {
-    /// Adds all that the module depends on.
-    fn module_key(&self, key: Key) -> Key;
-    /// Gives the module as WebAssembly. `work` is an empty folder that is thrown away after.
-    fn build_module(&self, job: &Job, work: &Path) -> Result<Vec<u8>>;
-    /// Puts what the interpreter boots from in one folder under `/usr`.
-    fn install(&self, job: &Job, tree: &mut Tree) -> Result<()>;
 }
 
 struct Job {
@@ -84,7 +81,7 @@ pub(crate) fn prepare(
     runtime: Runtime,
     cache: &Path,
     show_progress: bool,
-) -> Result<Image, SetupError> {
+) -> Result<Loaded, SetupError> {
     let prepare = || {
         let progress = Progress::new(runtime.name(), show_progress);
         Job { runtime, cache: Cache::open(cache)?, progress }.prepare()
@@ -103,39 +100,39 @@ pub fn default_cache() -> PathBuf {
 }
 
 impl Job {
-    fn prepare(&self) -> Result<Image> {
-        let (name, recipe) = (self.runtime.name(), self.runtime.recipe());
-        let engine = Key::new().text(&guest::engine_fingerprint().to_string());
-        let module_key = recipe.module_key(engine.embedded(&format!("{name}/manifest.toml")));
-        let image_key = module_key.clone().text(IMAGE_FORMAT).embedded(name);
-
-        let module =
-            self.cache.entry(&format!("{name}-module"), &module_key, &self.progress, |folder| {
-                let wasm = recipe.build_module(self, tempfile::tempdir_in(folder)?.path())?;
-                let _shown = self.progress.step("compiling for this machine");
-                Ok(std::fs::write(folder.join(COMPILED), guest::compile(&wasm)?)?)
-            })?;
-        let compiled = module.join(COMPILED);
-
-        let image =
-            self.cache.entry(&format!("{name}-image"), &image_key, &self.progress, |folder| {
-                let unlimited = Quota { bytes: u64::MAX, files: u64::MAX };
-                let blobs = BlobStore::new(folder.into());
-                let mut tree = Tree::new(unlimited, Clock::Fixed, blobs.clone());
-                tree.unseal_usr();
-                recipe.install(self, &mut tree)?;
-                let _shown = self.progress.step("warming up the interpreter");
-                guest::bake(&compiled, tree, folder)?;
-                // Their scratch folder must be gone before this one is put in place.
-                blobs.collect();
-                Ok(())
-            })?;
-
-        Image::load(&compiled, &image, self.runtime as u8 + 1).map_err(|error| {
-            let (module, image) = (module.display(), image.display());
-            error.context(format!("the cache is damaged; remove {module} and {image}"))
-        })
+    fn prepare(&self) -> Result<Loaded> {
+        match self.runtime {
+            Runtime::Python => interpreter::prepare(self, &python::Python),
+            Runtime::Javascript => interpreter::prepare(self, &javascript::Javascript),
+            Runtime::Shell => shell::prepare(self),
+        }
     }
+
+    fn image_key(&self) -> Key {
+        Key::new().text(IMAGE_FORMAT)
+    }
+}
+
+fn unlimited_tree(blobs: BlobStore) -> Tree {
+    let mut tree = Tree::new(Quota { bytes: u64::MAX, files: u64::MAX }, Clock::Fixed, blobs);
+    tree.unseal();
+    tree
+}
+
+/// Lends `build` a tree whose large contents wait in `folder`.
+fn build_tree(folder: &Path, build: impl FnOnce(Tree) -> Result<()>) -> Result<()> {
+    let blobs = BlobStore::new(folder.into());
+    build(unlimited_tree(blobs.clone()))?;
+    // Their scratch folder must be gone before this one is put in place.
+    blobs.collect();
+    Ok(())
+}
+
+/// The files in a host folder and in those below it, in order.
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
+    Ok(entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect())
 }
 
 /// The files at or under `path` in `runtimes/`, in order, with their paths from there.
@@ -155,8 +152,17 @@ fn embedded_text(path: &str) -> &'static str {
     RUNTIMES.get_file(path).and_then(|file| file.contents_utf8()).expect("it is in runtimes/")
 }
 
-fn install_file(tree: &mut Tree, path: &str, contents: &[u8]) -> Result<()> {
+fn write_embedded(from: &str, to: &Path) -> Result<()> {
+    for (path, contents) in embedded_files(from) {
+        std::fs::create_dir_all(to.join(path).with_file_name(""))?;
+        std::fs::write(to.join(path), contents)?;
+    }
+    Ok(())
+}
+
+fn install_file(tree: &mut Tree, path: &str, contents: &[u8], executable: bool) -> Result<()> {
     let file = tree.create_unnamed();
+    tree.set_mode(file, if executable { 0o755 } else { 0o644 })?;
     tree.write(file, 0, contents)?;
     tree.publish(file, path)?;
     tree.close(file);
@@ -165,7 +171,7 @@ fn install_file(tree: &mut Tree, path: &str, contents: &[u8]) -> Result<()> {
 
 fn install_embedded(tree: &mut Tree, from: &str, to: &str) -> Result<()> {
     for (path, contents) in embedded_files(from) {
-        install_file(tree, &format!("{to}/{}", path.display()), contents)?;
+        install_file(tree, &format!("{to}/{}", path.display()), contents, false)?;
     }
     Ok(())
 }

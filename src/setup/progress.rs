@@ -1,9 +1,13 @@
 //! Shows set-up's steps on standard error: as bars on a terminal, and as lines anywhere else.
 
 use std::io::IsTerminal;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Several steps may be under way at once.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub(super) struct Progress {
     runtime: &'static str,
@@ -35,7 +39,7 @@ impl Progress {
         }
         let style = ProgressStyle::with_template(template).expect("the templates are valid");
         let bar = len.map_or_else(ProgressBar::new_spinner, ProgressBar::new);
-        let bar = bar.with_style(style.progress_chars("=> ")).with_message(message);
+        let bar = BARS.add(bar).with_style(style.progress_chars("=> ")).with_message(message);
         bar.enable_steady_tick(Duration::from_millis(100));
         bar.with_finish(ProgressFinish::AndClear)
     }

@@ -9,7 +9,7 @@ use super::arguments::{decode_base64, lenient};
 use super::excerpt::excerpt;
 use super::{Answer, Tool};
 use crate::sandbox::{
-    Belljar, Error, HomePath, KeepAlive, Run, SandboxOptions, Timeout, UploadOptions,
+    Belljar, Error, HomePath, KeepAlive, Language, Run, SandboxOptions, Timeout, UploadOptions,
 };
 use crate::vfs::FsError;
 
@@ -58,44 +58,91 @@ impl Tool for ExecuteCode {
     const DESCRIPTION: &str = "Run Python 3.15 as a notebook cell, in /home/user. Variables and files last between \
         calls with the same sandbox_id. Returns stdout, stderr, any error, and results: charts and the value of the \
         last expression. It has numpy, pandas, matplotlib, seaborn, scipy, scikit-learn, statsmodels, sympy, \
-        networkx, Pillow (no JPEG), openpyxl, pypdf, reportlab, bs4, lxml and sqlite3. It has no network, pip, \
-        shell, threads or subprocesses.";
+        networkx, Pillow (no JPEG), openpyxl, pypdf, reportlab, bs4, lxml and sqlite3. !command and \
+        subprocess run GNU bash and its tools. It has no network, pip or threads.";
 
     async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
-        let existing = self.sandbox_id.as_deref().and_then(|id| belljar.get(id).ok());
-        let is_new = existing.is_none();
-        let sandbox = existing.map_or_else(|| belljar.create(SandboxOptions::default()), Ok)?;
         let run = Run {
             timeout: self.timeout.unwrap_or_default(),
             keep_alive: self.keep_alive,
             ..Run::python(self.code_to_execute)
         };
-        let ran = sandbox.run(run).await;
-        if ran.is_err() && is_new {
-            sandbox.delete().await;
-        }
-        let execution = ran?;
-
-        let mut data = excerpt(&execution);
-        data.shift_insert(0, "sandbox_id".into(), sandbox.id().into());
-        if let Some(old) = self.sandbox_id.filter(|_| is_new) {
-            let notice = format!(
-                "Sandbox {old:.64} has expired or never existed, so its variables and files are gone. \
-                 The code ran in a new sandbox: use its sandbox_id from now on."
-            );
-            data.insert("notice".into(), notice.into());
-        } else if execution.context_reset {
-            data.insert(
-                "notice".into(),
-                "Python was restarted, so its variables are gone. Files remain.".into(),
-            );
-        }
-        let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
-        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-        let error = failure
-            .map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
-        Ok(Answer { data: data.into(), error })
+        run_in(&belljar, self.sandbox_id, run).await
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct RunTerminalCommand {
+    /// A bash command line, or a script of many lines.
+    command: String,
+    /// The sandbox whose files to use. Leave it out to make a new one.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(nullable = false)]
+    sandbox_id: Option<String>,
+    /// Seconds that the command may run, at most 3600. Default 60.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(value_type = u16, required = false, minimum = 1, maximum = 3600)]
+    timeout: Option<Timeout>,
+    /// Seconds that the sandbox lives after its last call, from 0 to 3600. Default 300.
+    #[serde(default, deserialize_with = "lenient")]
+    #[schema(value_type = u16, required = false, maximum = 3600)]
+    keep_alive: Option<KeepAlive>,
+}
+
+impl Tool for RunTerminalCommand {
+    const NAME: &str = "CODEINTERPRETER_RUN_TERMINAL_CMD";
+    const DESCRIPTION: &str = "Run a command in GNU bash. Each call is a fresh shell in /home/user: files and \
+        background jobs last between calls with the same sandbox_id, but cd and variables do not. Returns stdout, \
+        stderr and exit_code. It has coreutils, grep, sed, awk, find, diff, patch, tar, gzip, xz, zip, jq, bc, ps, \
+        python and node. It has no network, git, compiler or package manager.";
+
+    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+        let run = Run {
+            timeout: self.timeout.unwrap_or_default(),
+            keep_alive: self.keep_alive,
+            ..Run::bash(self.command)
+        };
+        run_in(&belljar, self.sandbox_id, run).await
+    }
+}
+
+/// Makes a sandbox if there is none with that id.
+async fn run_in(belljar: &Belljar, sandbox_id: Option<String>, run: Run) -> Result<Answer, Error> {
+    let existing = sandbox_id.as_deref().and_then(|id| belljar.get(id).ok());
+    let (is_new, is_command) = (existing.is_none(), run.language == Language::Bash);
+    let sandbox = existing.map_or_else(|| belljar.create(SandboxOptions::default()), Ok)?;
+    let ran = sandbox.run(run).await;
+    if ran.is_err() && is_new {
+        sandbox.delete().await;
+    }
+    let execution = ran?;
+
+    let mut data = excerpt(&execution);
+    data.shift_insert(0, "sandbox_id".into(), sandbox.id().into());
+    let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    let error =
+        failure.map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
+    if is_command {
+        data.retain(|name, value| {
+            name != "error" && value.as_array().is_none_or(|results| !results.is_empty())
+        });
+        data.insert("exit_code".into(), execution.exit_code.into());
+    }
+
+    if let Some(old) = sandbox_id.filter(|_| is_new) {
+        let notice = format!(
+            "Sandbox {old:.64} has expired or never existed, so its variables and files are gone. \
+             The code ran in a new sandbox: use its sandbox_id from now on."
+        );
+        data.insert("notice".into(), notice.into());
+    } else if execution.context_reset {
+        data.insert(
+            "notice".into(),
+            "Python was restarted, so its variables are gone. Files remain.".into(),
+        );
+    }
+    Ok(Answer { data: data.into(), error })
 }
 
 #[derive(Deserialize, ToSchema)]

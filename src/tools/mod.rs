@@ -53,9 +53,10 @@ pub struct Definition {
     call: fn(Belljar, &[u8]) -> Answering,
 }
 
-pub const TOOLS: [Definition; 4] = [
+pub const TOOLS: [Definition; 5] = [
     Definition::of::<code_interpreter::CreateSandbox>(),
     Definition::of::<code_interpreter::ExecuteCode>(),
+    Definition::of::<code_interpreter::RunTerminalCommand>(),
     Definition::of::<code_interpreter::GetFile>(),
     Definition::of::<code_interpreter::UploadFile>(),
 ];

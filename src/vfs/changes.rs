@@ -85,7 +85,7 @@ impl<'a> Side<'a> {
 
     /// Notes a file under each of its names, or all that is inside a folder that moved.
     fn note(&mut self, ino: Ino, inode: &Inode, moved: bool) -> Option<()> {
-        if !moved && !matches!(inode.body, Body::File(_)) {
+        if inode.sealed || !moved && !matches!(inode.body, Body::File(_)) {
             return Some(());
         }
         let mut pending = Vec::new();
@@ -105,7 +105,7 @@ impl<'a> Side<'a> {
                         pending.push((format!("{path}/{name}"), *child));
                     }
                 }
-                Body::Symlink(_) | Body::Device(_) => {}
+                Body::Symlink(_) | Body::Fifo | Body::Device(_) => {}
             }
         }
         Some(())

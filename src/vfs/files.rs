@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::inode::{Body, Inode};
 use super::resolve::{READ, WRITE};
-use super::{CHUNK, Content, FileType, FsError, FsResult, Ino, LastBlob, Tree};
+use super::{CHUNK, Content, FileType, FsError, FsResult, Ino, LastBlob, Quota, Tree};
 
 /// Written bytes that a tree may hold in RAM: while it is being written to, and at rest.
 const RESIDENT_WHILE_BUSY: usize = 8 << 20;
@@ -21,6 +21,8 @@ pub struct OpenOptions {
     pub truncate: bool,
     pub directory: bool,
     pub no_follow: bool,
+    /// For a file that is created. By default 0o644.
+    pub mode: Option<u16>,
 }
 
 impl Tree {
@@ -34,26 +36,35 @@ impl Tree {
             return Err(if exists { FsError::Exists } else { FsError::IsDirectory });
         }
         let place = self.locate(at, path, follow || path.ends_with('/'))?;
-        let ino = if options.create && place.trailing_slash {
+        if options.create && place.trailing_slash {
             return Err(FsError::IsDirectory);
-        } else if must_be_new || (options.create && place.found.is_none()) {
-            self.create(&place, Body::File(0))?
-        } else {
-            let ino = self.existing(&place)?;
-            self.check_openable(ino, options)?;
-            if options.truncate && self.inode(ino).file_type() == FileType::File {
-                self.set_size(ino, 0)?;
-            }
-            ino
-        };
-        *self.open_counts.entry(ino).or_default() += 1;
+        }
+        if !must_be_new && (!options.create || place.found.is_some()) {
+            return self.reopen(self.existing(&place)?, options);
+        }
+        let ino = self.create(&place, Body::File(0), options.mode)?;
+        self.hold(ino);
         Ok(ino)
+    }
+
+    /// [`Self::open`] for what has already been found.
+    pub fn reopen(&mut self, ino: Ino, options: OpenOptions) -> FsResult<Ino> {
+        self.check_openable(ino, options)?;
+        if options.truncate && self.inode(ino).file_type() == FileType::File {
+            self.set_size(ino, 0)?;
+        }
+        self.hold(ino);
+        Ok(ino)
+    }
+
+    fn hold(&mut self, ino: Ino) {
+        *self.open_counts.entry(ino).or_default() += 1;
     }
 
     /// An open, empty file with no name yet: see [`Self::publish`].
     pub fn create_unnamed(&mut self) -> Ino {
         let ino = self.allocate(Inode::new(Body::File(0), self.clock.now()));
-        self.open_counts.insert(ino, 1);
+        self.hold(ino);
         ino
     }
 
@@ -79,7 +90,7 @@ impl Tree {
                     .unwrap_or(Content::EMPTY))
             }
             Body::Directory(_) => Err(FsError::IsDirectory),
-            Body::Symlink(_) | Body::Device(_) => Err(FsError::Invalid),
+            Body::Symlink(_) | Body::Fifo | Body::Device(_) => Err(FsError::Invalid),
         }
     }
 
@@ -108,6 +119,11 @@ impl Tree {
     pub fn settle(&mut self) -> FsResult<()> {
         self.last_blob = LastBlob::default();
         self.store_beyond(RESIDENT_AT_REST)
+    }
+
+    /// The limits, and how much of them is taken.
+    pub fn accounts(&self) -> (Quota, Quota) {
+        (self.quota, self.used)
     }
 
     /// How many more bytes the files may hold.
@@ -160,7 +176,7 @@ impl Tree {
             FileType::Directory => {}
             _ if options.directory => return Err(FsError::NotDirectory),
             FileType::Symlink => return Err(FsError::Loop),
-            FileType::File | FileType::Device(_) => {}
+            FileType::File | FileType::Fifo | FileType::Device(_) => {}
         }
         let wanted = if options.read { READ } else { 0 } | if writes { WRITE } else { 0 };
         self.check_access(ino, wanted)

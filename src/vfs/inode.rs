@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
+use super::Report;
+
 pub type Name = Arc<str>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,6 +32,7 @@ pub(super) enum Body {
     File(u64),
     Directory(Directory),
     Symlink(Name),
+    Fifo,
     Device(Device),
 }
 
@@ -50,9 +53,10 @@ pub enum Device {
     Null,
     Zero,
     Random,
-    Stdin,
-    Stdout,
-    Stderr,
+    /// Stands for one of the opener's own descriptors.
+    Descriptor(u8),
+    /// A file of `/proc`, whose text is made when it is opened.
+    Report(Report),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,16 +64,8 @@ pub enum FileType {
     File,
     Directory,
     Symlink,
+    Fifo,
     Device(Device),
-}
-
-impl FileType {
-    pub fn device(self) -> Option<Device> {
-        match self {
-            Self::Device(device) => Some(device),
-            _ => None,
-        }
-    }
 }
 
 /// Times are nanoseconds since 1970.
@@ -78,6 +74,8 @@ pub struct Stat {
     pub ino: Ino,
     pub file_type: FileType,
     pub mode: u16,
+    /// It belongs to root, not to the user.
+    pub is_system: bool,
     pub links: u64,
     pub size: u64,
     pub accessed: u64,
@@ -88,9 +86,10 @@ pub struct Stat {
 impl Inode {
     pub fn new(body: Body, now: u64) -> Self {
         let mode = match body {
-            Body::File(_) => 0o644,
+            Body::File(_) | Body::Fifo => 0o644,
             Body::Directory(_) => 0o755,
             Body::Symlink(_) => 0o777,
+            Body::Device(Device::Report(_)) => 0o444,
             Body::Device(_) => 0o666,
         };
         Self {
@@ -117,7 +116,7 @@ impl Inode {
         match &self.body {
             Body::File(size) => *size,
             Body::Symlink(target) => target.len() as u64,
-            Body::Directory(_) | Body::Device(_) => 0,
+            Body::Directory(_) | Body::Fifo | Body::Device(_) => 0,
         }
     }
 
@@ -134,6 +133,7 @@ impl Inode {
             Body::File(_) => FileType::File,
             Body::Directory(_) => FileType::Directory,
             Body::Symlink(_) => FileType::Symlink,
+            Body::Fifo => FileType::Fifo,
             Body::Device(device) => FileType::Device(device),
         }
     }

@@ -1,4 +1,4 @@
-//! Read-only folders under `/usr`, which runtimes bring and every sandbox shares.
+//! Read-only folders in `/` and `/usr`, which runtimes bring and every sandbox shares.
 //!
 //! On disk a layer is an index of its entries, parents first, and one file of their contents.
 
@@ -7,20 +7,32 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::inode::{Body, Directory, Inode, Link};
-use super::tree::USR;
-use super::{CHUNK, Clock, Content, Ino, LastBlob, Name, Tree};
+use super::skeleton::{SKELETON, USR};
+use super::{CHUNK, Clock, Content, Ino, LastBlob, Name, ROOT, Tree};
 
 const INDEX: &str = "layer.json";
 const PACK: &str = "layer.pack";
 
-/// The position of its parent, its name, and its size unless it is a folder.
-type IndexEntry = (usize, String, Option<u64>);
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Parent {
+    Root,
+    Usr,
+    /// Another entry, by its position.
+    Entry(usize),
+}
+
+/// Its parent, its name, its mode, and its size unless it is a folder.
+type IndexEntry = (Parent, String, u16, Option<u64>);
 
 pub struct Layer {
     first: Ino,
     inodes: Vec<Inode>,
     contents: Vec<Content>,
+    /// The folders that are not inside another of the layer's.
+    tops: Vec<Ino>,
 }
 
 impl Layer {
@@ -28,31 +40,47 @@ impl Layer {
     pub fn load(folder: &Path, number: u8) -> io::Result<Self> {
         let index: Vec<IndexEntry> = serde_json::from_slice(&std::fs::read(folder.join(INDEX))?)?;
         let pack = Arc::new(File::open(folder.join(PACK))?);
-        let first = u64::from(number) << 40;
-        let mut inodes: Vec<Inode> = Vec::with_capacity(index.len());
-        let mut contents = Vec::with_capacity(index.len());
         let mut offset = 0;
-        for (parent, name, size) in index {
-            let name = Name::from(name);
-            let ino = Ino(first + inodes.len() as u64);
-            let parent = match inodes.get_mut(parent).map(|inode| &mut inode.body) {
-                Some(Body::Directory(directory)) => {
-                    directory.entries.insert(name.clone(), ino);
-                    directory.subdirectories += u64::from(size.is_none());
-                    Ino(first + parent as u64)
-                }
-                _ => USR,
-            };
-            let body = size.map_or_else(|| Body::Directory(Directory::default()), Body::File);
-            contents.push(Content::packed(&pack, offset, size.unwrap_or(0)));
-            offset += size.unwrap_or(0);
-            let links = vec![Link { parent, name }];
-            inodes.push(Inode { sealed: true, links, ..Inode::new(body, Clock::FIXED) });
-        }
-        if inodes.is_empty() || offset != pack.metadata()?.len() {
+        let entries = index.into_iter().map(|entry| {
+            let size = entry.3.unwrap_or(0);
+            offset += size;
+            (entry, Content::packed(&pack, offset - size, size))
+        });
+        let layer = Self::new(entries, number);
+        if offset != pack.metadata()?.len() {
             return Err(io::Error::other(format!("{PACK} does not match {INDEX}")));
         }
-        Ok(Self { first: Ino(first), inodes, contents })
+        Ok(layer)
+    }
+
+    fn new(entries: impl Iterator<Item = (IndexEntry, Content)>, number: u8) -> Self {
+        let first = Ino(u64::from(number) << 40);
+        let mut layer = Self { first, inodes: Vec::new(), contents: Vec::new(), tops: Vec::new() };
+        for ((parent, name, mode, size), content) in entries {
+            let (name, ino) = (Name::from(name), Ino(first.0 + layer.inodes.len() as u64));
+            let parent = match parent {
+                Parent::Root => ROOT,
+                Parent::Usr => USR,
+                Parent::Entry(position) => Ino(first.0 + position as u64),
+            };
+            let holder = layer.position(parent).and_then(|at| layer.inodes.get_mut(at));
+            if let Some(Body::Directory(directory)) = holder.map(|inode| &mut inode.body) {
+                directory.entries.insert(name.clone(), ino);
+                directory.subdirectories += u64::from(size.is_none());
+            } else {
+                layer.tops.push(ino);
+            }
+            let body = size.map_or_else(|| Body::Directory(Directory::default()), Body::File);
+            let links = vec![Link { parent, name }];
+            layer.inodes.push(Inode {
+                sealed: true,
+                mode,
+                links,
+                ..Inode::new(body, Clock::FIXED)
+            });
+            layer.contents.push(content);
+        }
+        layer
     }
 
     pub(super) fn inode(&self, ino: Ino) -> Option<&Inode> {
@@ -70,34 +98,38 @@ impl Layer {
 
 impl Tree {
     pub fn mount(&mut self, layer: &Arc<Layer>) {
-        if self.layers.iter().all(|mounted| mounted.first != layer.first) {
-            let usr = self.change_directory(USR);
-            usr.entries.insert(layer.inodes[0].links[0].name.clone(), layer.first);
-            usr.subdirectories += 1;
-            self.layers.push(layer.clone());
+        if self.layers.iter().any(|mounted| mounted.first == layer.first) {
+            return;
+        }
+        self.layers.push(layer.clone());
+        for &top in &layer.tops {
+            let Link { parent, name } = self.inode(top).links[0].clone();
+            let directory = self.change_directory(parent);
+            directory.entries.insert(name, top);
+            directory.subdirectories += 1;
         }
     }
 
-    /// Lets a runtime that is being built fill its folder under `/usr`.
-    pub fn unseal_usr(&mut self) {
+    /// Lets a runtime that is being built add its folders to `/` and `/usr`.
+    pub fn unseal(&mut self) {
+        self.inode_mut(ROOT).sealed = false;
         self.inode_mut(USR).sealed = false;
     }
 
-    /// Writes the one folder under `/usr` as a layer.
+    /// The folders that have been added to `/` and `/usr`, as a layer that stays in memory.
+    pub fn into_layer(self, number: u8) -> Layer {
+        Layer::new(
+            self.added().into_iter().map(|(entry, content)| (entry, content.clone())),
+            number,
+        )
+    }
+
+    /// Writes the same folders for [`Layer::load`].
     pub fn save_layer(&self, folder: &Path) -> io::Result<()> {
         let mut pack = BufWriter::new(File::create(folder.join(PACK))?);
-        let mut index: Vec<IndexEntry> = Vec::new();
         let mut buffer = vec![0; CHUNK];
-        let children = |parent, position| {
-            let entries = self.entries(parent, None).into_iter().flatten();
-            entries.map(move |(name, ino)| (position, name.to_string(), ino))
-        };
-        let mut pending: Vec<_> = children(USR, 0).collect();
-        while let Some((parent, name, ino)) = pending.pop() {
-            pending.extend(children(ino, index.len()));
-            let content = self.content(ino).ok();
-            index.push((parent, name, content.map(Content::size)));
-            let Some(content) = content else { continue };
+        let (index, contents): (Vec<_>, Vec<_>) = self.added().into_iter().unzip();
+        for content in contents {
             for offset in (0..content.size()).step_by(CHUNK) {
                 let len = content.read(offset, &mut buffer, &mut LastBlob::default())?;
                 pack.write_all(&buffer[..len])?;
@@ -105,5 +137,23 @@ impl Tree {
         }
         pack.flush()?;
         std::fs::write(folder.join(INDEX), serde_json::to_vec(&index)?)
+    }
+
+    fn added(&self) -> Vec<(IndexEntry, &Content)> {
+        let children = |ino, parent| {
+            let entries = self.entries(ino, None).into_iter().flatten();
+            let added = entries.filter(|(_, ino)| !SKELETON.contains_key(ino));
+            added.map(move |(name, ino)| (parent, name.to_string(), ino))
+        };
+        let mut pending: Vec<_> =
+            children(ROOT, Parent::Root).chain(children(USR, Parent::Usr)).collect();
+        let mut added = Vec::new();
+        while let Some((parent, name, ino)) = pending.pop() {
+            pending.extend(children(ino, Parent::Entry(added.len())));
+            let content = self.content(ino).ok();
+            let entry = (parent, name, self.inode(ino).mode, content.map(Content::size));
+            added.push((entry, content.unwrap_or(Content::EMPTY)));
+        }
+        added
     }
 }

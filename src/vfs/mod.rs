@@ -10,7 +10,9 @@ mod inode;
 mod layer;
 mod locks;
 mod names;
+mod processes;
 mod resolve;
+mod skeleton;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -22,5 +24,6 @@ pub use files::OpenOptions;
 pub use inode::{Device, FileType, Ino, Name, Stat};
 pub use layer::Layer;
 pub use locks::Lock;
+pub use processes::{MachineReport, ProcessReport, Report};
 pub use resolve::MAX_PATH;
 pub use tree::{Clock, HOME, Quota, ROOT, Tree};

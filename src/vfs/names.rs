@@ -9,7 +9,12 @@ const MAX_HARD_LINKS: usize = 1000;
 impl Tree {
     pub fn create_directory(&mut self, at: Ino, path: &str) -> FsResult<Ino> {
         let place = self.locate(at, path, false)?;
-        self.create(&place, Body::Directory(Directory::default()))
+        self.create(&place, Body::Directory(Directory::default()), None)
+    }
+
+    pub fn create_fifo(&mut self, at: Ino, path: &str, mode: u16) -> FsResult<()> {
+        let place = self.locate(at, path, false)?;
+        self.create(&place, Body::Fifo, Some(mode)).map(drop)
     }
 
     /// Like `mkdir -p`, for an absolute path.
@@ -35,7 +40,7 @@ impl Tree {
     pub fn symlink(&mut self, target: &str, at: Ino, path: &str) -> FsResult<()> {
         check_path(target)?;
         let place = self.locate(at, path, false)?;
-        self.create(&place, Body::Symlink(target.into())).map(drop)
+        self.create(&place, Body::Symlink(target.into()), None).map(drop)
     }
 
     pub fn read_link(&self, ino: Ino) -> FsResult<Name> {
@@ -163,8 +168,9 @@ impl Tree {
         Ok(())
     }
 
-    pub(super) fn create(&mut self, place: &Place, body: Body) -> FsResult<Ino> {
-        let inode = Inode::new(body, self.clock.now());
+    pub(super) fn create(&mut self, place: &Place, body: Body, mode: Option<u16>) -> FsResult<Ino> {
+        let mut inode = Inode::new(body, self.clock.now());
+        inode.mode = mode.map_or(inode.mode, |mode| mode & 0o7777);
         self.check_vacant(place, inode.directory().is_some())?;
         self.check_room(inode.size(), inode.weight())?;
         let ino = self.allocate(inode);

@@ -34,6 +34,22 @@ impl Tree {
         self.existing(&place)
     }
 
+    /// The absolute path of a folder.
+    pub fn path_of(&self, mut folder: Ino) -> FsResult<String> {
+        let (mut names, mut len) = (Vec::new(), 0);
+        while folder != ROOT {
+            let link = self.inode(folder).links.first().ok_or(FsError::NotFound)?;
+            len += link.name.len() + 1;
+            if len > MAX_PATH {
+                return Err(FsError::NameTooLong);
+            }
+            names.push(&*link.name);
+            folder = link.parent;
+        }
+        names.reverse();
+        Ok(format!("/{}", names.join("/")))
+    }
+
     pub(super) fn existing(&self, place: &Place) -> FsResult<Ino> {
         let ino = place.found.ok_or(FsError::NotFound)?;
         if place.trailing_slash && self.inode(ino).directory().is_none() {

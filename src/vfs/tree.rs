@@ -1,22 +1,23 @@
 //! The inode table and its accounts.
 //!
 //! Invariant: an inode exists while it has a name or is open, and `used` is exactly the sum over
-//! the inodes and names that were added to the skeleton.
+//! the inodes and names that were added to the skeleton, other than those of `/proc`.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use imbl::OrdMap;
 
 use super::inode::{Body, Directory, Inode, Link, Shared, Table};
-use super::{Content, Device, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
+use super::processes::is_of_process;
+use super::skeleton::SKELETON;
+use super::{Content, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
 use crate::store::BlobStore;
 
 pub const HOME: &str = "/home/user";
 pub const ROOT: Ino = Ino(1);
-pub(super) const USR: Ino = Ino(2);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Quota {
@@ -62,45 +63,13 @@ pub struct Tree {
     next_ino: u64,
 }
 
-/// What every tree starts from, and shares until it changes.
-static SKELETON: LazyLock<Table> = LazyLock::new(|| {
-    let unused = BlobStore::new("".into());
-    let mut tree = Tree::around(Table::new(), Quota::default(), Clock::Fixed, unused);
-    let mut add = |link: Option<(Ino, &str)>, body, sealed| {
-        let ino = tree.allocate(Inode { sealed, ..Inode::new(body, Clock::FIXED) });
-        if let Some((parent, name)) = link {
-            tree.attach(parent, name.into(), ino);
-        }
-        ino
-    };
-    let folder = || Body::Directory(Directory::default());
-    add(None, folder(), true);
-    add(Some((ROOT, "usr")), folder(), true);
-    add(Some((ROOT, "tmp")), folder(), false);
-    let home = add(Some((ROOT, "home")), folder(), true);
-    add(Some((home, "user")), folder(), false);
-    let dev = add(Some((ROOT, "dev")), folder(), true);
-    for (name, device) in [
-        ("null", Device::Null),
-        ("zero", Device::Zero),
-        ("random", Device::Random),
-        ("urandom", Device::Random),
-        ("stdin", Device::Stdin),
-        ("stdout", Device::Stdout),
-        ("stderr", Device::Stderr),
-    ] {
-        add(Some((dev, name)), Body::Device(device), true);
-    }
-    tree.inodes
-});
-
 impl Tree {
-    /// An empty `/home/user` and `/tmp`, beside `/dev` and `/usr`.
+    /// An empty `/home/user` and `/tmp`, beside the system's folders.
     pub fn new(quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
         Self::around(SKELETON.clone(), quota, clock, blobs)
     }
 
-    fn around(inodes: Table, quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
+    pub(super) fn around(inodes: Table, quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
         Self {
             next_ino: inodes.len() as u64 + 1,
             inodes,
@@ -132,6 +101,7 @@ impl Tree {
             ino,
             file_type: inode.file_type(),
             mode: inode.mode,
+            is_system: inode.sealed && !is_of_process(ino),
             links,
             size: inode.size(),
             accessed: inode.accessed,
@@ -246,7 +216,7 @@ impl Tree {
     pub(super) fn free_if_unused(&mut self, ino: Ino) {
         if self.is_removed(ino) && !self.open_counts.contains_key(&ino) {
             self.used.bytes -= self.inode(ino).size();
-            self.used.files -= self.inode(ino).weight();
+            self.used.files -= if is_of_process(ino) { 0 } else { self.inode(ino).weight() };
             self.contents.remove(&ino);
             self.inodes.remove(&ino);
             self.unstored.remove(&ino);

@@ -1,11 +1,11 @@
-// WASI's file calls. Paths are absolute, and a failure is returned as a negated error number.
+// WASI's file calls. A failure is returned as a negated error number.
 
 #include "native.h"
 
 #include <string.h>
 #include <wasi/api.h>
 
-enum { ROOT = 3, MAX_PATH = 4096, LISTING_CHUNK = 8192 };
+enum { WORKING_FOLDER = -100, MAX_PATH = 4096, LISTING_CHUNK = 8192 };
 
 // In the order of the numbers in lib/native.js.
 enum { MAKE_FOLDER, REMOVE_FOLDER, UNLINK, RENAME, LINK, SYMLINK };
@@ -15,11 +15,6 @@ static const __wasi_rights_t read_rights = __WASI_RIGHTS_FD_READ | __WASI_RIGHTS
 static const __wasi_rights_t write_rights = __WASI_RIGHTS_FD_WRITE | __WASI_RIGHTS_FD_DATASYNC |
                                             __WASI_RIGHTS_FD_ALLOCATE |
                                             __WASI_RIGHTS_FD_FILESTAT_SET_SIZE;
-
-static const char *from_root(const char *path) {
-    path += strspn(path, "/");
-    return *path ? path : ".";
-}
 
 // The driver passes only numbers, whose conversion cannot fail.
 static int64_t integer(JSContext *ctx, JSValueConst value) {
@@ -34,7 +29,7 @@ static JSValue outcome(JSContext *ctx, __wasi_errno_t error, int64_t value) {
 
 char *read_whole_file(JSContext *ctx, const char *path) {
     __wasi_fd_t fd = 0;
-    if (__wasi_path_open(ROOT, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, from_root(path), 0,
+    if (__wasi_path_open(WORKING_FOLDER, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, path, 0,
                          all_rights & ~write_rights, 0, 0, &fd)) {
         return NULL;
     }
@@ -62,7 +57,7 @@ NATIVE(open_file) {
         (JS_ToBool(ctx, argv[2]) ? 0 : read_rights) | (JS_ToBool(ctx, argv[3]) ? 0 : write_rights);
     __wasi_fd_t fd = 0;
     const __wasi_errno_t error = __wasi_path_open(
-        ROOT, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, from_root(path), integer(ctx, argv[1]),
+        WORKING_FOLDER, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, path, integer(ctx, argv[1]),
         all_rights & ~withheld, 0, JS_ToBool(ctx, argv[4]) ? __WASI_FDFLAGS_APPEND : 0, &fd);
     JS_FreeCString(ctx, path);
     return outcome(ctx, error, fd);
@@ -117,7 +112,7 @@ NATIVE(stat_file) {
         if (!path) {
             return JS_EXCEPTION;
         }
-        error = __wasi_path_filestat_get(ROOT, JS_ToBool(ctx, argv[1]), from_root(path), &stat);
+        error = __wasi_path_filestat_get(WORKING_FOLDER, JS_ToBool(ctx, argv[1]), path, &stat);
         JS_FreeCString(ctx, path);
     }
     if (error) {
@@ -139,7 +134,7 @@ NATIVE(set_times) {
         return JS_EXCEPTION;
     }
     const __wasi_errno_t error = __wasi_path_filestat_set_times(
-        ROOT, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, from_root(path), integer(ctx, argv[1]),
+        WORKING_FOLDER, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, path, integer(ctx, argv[1]),
         integer(ctx, argv[2]), __WASI_FSTFLAGS_ATIM | __WASI_FSTFLAGS_MTIM);
     JS_FreeCString(ctx, path);
     return outcome(ctx, error, 0);
@@ -185,7 +180,7 @@ NATIVE(read_link) {
     uint8_t target[MAX_PATH];
     __wasi_size_t length = 0;
     const __wasi_errno_t error =
-        __wasi_path_readlink(ROOT, from_root(path), target, sizeof target, &length);
+        __wasi_path_readlink(WORKING_FOLDER, path, target, sizeof target, &length);
     JS_FreeCString(ctx, path);
     return error ? outcome(ctx, error, 0) : JS_NewStringLen(ctx, (const char *)target, length);
 }
@@ -193,17 +188,17 @@ NATIVE(read_link) {
 static __wasi_errno_t apply_change(int64_t change, const char *path, const char *new_path) {
     switch (change) {
     case MAKE_FOLDER:
-        return __wasi_path_create_directory(ROOT, from_root(path));
+        return __wasi_path_create_directory(WORKING_FOLDER, path);
     case REMOVE_FOLDER:
-        return __wasi_path_remove_directory(ROOT, from_root(path));
+        return __wasi_path_remove_directory(WORKING_FOLDER, path);
     case UNLINK:
-        return __wasi_path_unlink_file(ROOT, from_root(path));
+        return __wasi_path_unlink_file(WORKING_FOLDER, path);
     case RENAME:
-        return __wasi_path_rename(ROOT, from_root(path), ROOT, from_root(new_path));
+        return __wasi_path_rename(WORKING_FOLDER, path, WORKING_FOLDER, new_path);
     case LINK:
-        return __wasi_path_link(ROOT, 0, from_root(path), ROOT, from_root(new_path));
+        return __wasi_path_link(WORKING_FOLDER, 0, path, WORKING_FOLDER, new_path);
     case SYMLINK:
-        return __wasi_path_symlink(path, ROOT, from_root(new_path));
+        return __wasi_path_symlink(path, WORKING_FOLDER, new_path);
     default:
         return __WASI_ERRNO_INVAL;
     }

@@ -1,8 +1,8 @@
 // The exports of wit/guest.wit, and the means to run, stop and resume a cell.
 
 #include "engine.h"
-#include "heap.h"
 #include "native.h"
+#include "reserve.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,17 +4,19 @@ use std::ops::Range;
 
 use wasmtime_wasi::p1::types::{
     Advice, CiovecArray, Clockid, Errno, Error, Event, Fd, Fdflags, Fdstat, Filestat, Fstflags,
-    IovecArray, Lookupflags, Oflags, Prestat, PrestatDir, Riflags, Rights, Roflags, Sdflags,
-    Signal, Subscription, Whence,
+    IovecArray, Lookupflags, Oflags, Prestat, Riflags, Rights, Roflags, Sdflags, Signal,
+    Subscription, Whence,
 };
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::convert::{bytes, file_type, filestat, path, set_times, span};
-use super::descriptors::{PREOPEN, index};
+use super::convert::{bytes, path, set_times, span};
+use super::paths::set_flags;
 use super::transfer::Direction;
-use crate::guest::process::{Process, Stop};
-use crate::vfs::{Device, Ino, OpenOptions};
+use crate::guest::launch::items;
+use crate::guest::outcome::Stop;
+use crate::guest::process::Process;
+use crate::vfs::{Ino, OpenOptions};
 
 type Memory<'a> = GuestMemory<'a>;
 type Path = GuestPtr<str>;
@@ -22,16 +24,6 @@ type Result<T = ()> = std::result::Result<T, Error>;
 
 /// The most buffers in one transfer, or subscriptions in one poll.
 const MAX_LIST: u32 = 1024;
-
-/// NUL-terminated. A sandbox's own variables come with a context's first cell.
-const ENVIRONMENT: [&str; 6] = [
-    "HOME=/home/user\0",
-    "LANG=C.UTF-8\0",
-    "PATH=/usr/local/bin:/usr/bin:/bin\0",
-    "TMPDIR=/tmp\0",
-    "TZ=UTC\0",
-    "USER=user\0",
-];
 
 fn buffers(memory: &Memory<'_>, list: IovecArray) -> Result<Vec<Range<usize>>> {
     if list.len() > MAX_LIST {
@@ -49,29 +41,49 @@ fn as_iovecs(list: CiovecArray) -> IovecArray {
     GuestPtr::new(list.offset())
 }
 
+fn list_sizes(list: &[u8]) -> Result<(u32, u32)> {
+    Ok((items(list).count().try_into()?, list.len().try_into()?))
+}
+
+/// The host has no further use for the list, which may be megabytes.
+fn hand_over(
+    list: &mut Vec<u8>,
+    memory: &mut Memory<'_>,
+    mut pointers: GuestPtr<GuestPtr<u8>>,
+    mut text: GuestPtr<u8>,
+) -> Result {
+    let list = std::mem::take(list);
+    memory.copy_from_slice(&list, text.as_array(list.len().try_into()?))?;
+    for item in items(&list) {
+        memory.write(pointers, text)?;
+        (pointers, text) = (pointers.add(1)?, text.add(item.len() as u32 + 1)?);
+    }
+    Ok(())
+}
+
 impl Process {
-    fn ino(&mut self, fd: Fd) -> Result<Ino> {
-        Ok(self.descriptors.get(fd)?.ino)
+    fn ino(&self, fd: Fd) -> Result<Ino> {
+        Ok(self.descriptors.ino(fd)?)
     }
 
-    fn writable_ino(&mut self, fd: Fd) -> Result<Ino> {
-        let file = self.descriptors.get(fd)?;
-        if file.writable { Ok(file.ino) } else { Err(Errno::Inval.into()) }
+    fn writable_ino(&self, fd: Fd) -> Result<Ino> {
+        if self.descriptors.get(fd)?.writable { self.ino(fd) } else { Err(Errno::Inval.into()) }
     }
 
     fn seek(&mut self, fd: Fd, delta: i64, whence: Whence) -> Result<u64> {
         let file = self.descriptors.get(fd)?;
-        if let Some(Device::Stdin | Device::Stdout | Device::Stderr) = file.device {
+        if !file.is_seekable() {
             return Err(Errno::Spipe.into());
         }
         let base = match whence {
             Whence::Set => 0,
-            Whence::Cur => file.offset,
-            Whence::End => self.tree.lock().stat(file.ino).size,
+            Whence::Cur => file.state.lock().offset,
+            Whence::End => self.describe(file).size,
         };
         let offset = base.checked_add_signed(delta).filter(|offset| i64::try_from(*offset).is_ok());
-        file.offset = offset.ok_or(Errno::Inval)?;
-        Ok(file.offset)
+        let offset = offset.ok_or(Errno::Inval)?;
+        file.state.lock().offset = offset;
+        Ok(offset)
     }
 }
 
@@ -81,34 +93,29 @@ impl WasiSnapshotPreview1 for Process {
 
     fn args_get(
         &mut self,
-        _: &mut Memory<'_>,
-        _: GuestPtr<GuestPtr<u8>>,
-        _: GuestPtr<u8>,
+        memory: &mut Memory<'_>,
+        list: GuestPtr<GuestPtr<u8>>,
+        text: GuestPtr<u8>,
     ) -> Result {
-        Ok(())
+        hand_over(&mut self.arguments, memory, list, text)
     }
 
     fn args_sizes_get(&mut self, _: &mut Memory<'_>) -> Result<(u32, u32)> {
-        Ok((0, 0))
+        self.memory.locate_stack();
+        list_sizes(&self.arguments)
     }
 
     fn environ_get(
         &mut self,
         memory: &mut Memory<'_>,
-        mut list: GuestPtr<GuestPtr<u8>>,
-        mut text: GuestPtr<u8>,
+        list: GuestPtr<GuestPtr<u8>>,
+        text: GuestPtr<u8>,
     ) -> Result {
-        for variable in ENVIRONMENT {
-            let len = variable.len() as u32;
-            memory.write(list, text)?;
-            memory.copy_from_slice(variable.as_bytes(), text.as_array(len))?;
-            (list, text) = (list.add(1)?, text.add(len)?);
-        }
-        Ok(())
+        hand_over(&mut self.environment, memory, list, text)
     }
 
     fn environ_sizes_get(&mut self, _: &mut Memory<'_>) -> Result<(u32, u32)> {
-        Ok((ENVIRONMENT.len() as u32, ENVIRONMENT.concat().len() as u32))
+        list_sizes(&self.environment)
     }
 
     fn clock_res_get(&mut self, _: &mut Memory<'_>, _: Clockid) -> Result<u64> {
@@ -125,7 +132,7 @@ impl WasiSnapshotPreview1 for Process {
 
     fn fd_allocate(&mut self, _: &mut Memory<'_>, fd: Fd, offset: u64, len: u64) -> Result {
         let ino = self.writable_ino(fd)?;
-        let mut tree = self.tree.lock();
+        let mut tree = self.tree();
         let size = tree.stat(ino).size.max(offset.saturating_add(len));
         Ok(tree.set_size(ino, size)?)
     }
@@ -148,16 +155,19 @@ impl WasiSnapshotPreview1 for Process {
         let mut rights = Rights::all();
         rights.set(Rights::FD_READ | Rights::FD_READDIR, file.readable);
         rights.set(Rights::FD_WRITE, file.writable);
+        let mut flags = Fdflags::empty();
+        flags.set(Fdflags::APPEND, file.state.lock().append);
+        flags.set(Fdflags::NONBLOCK, file.state.lock().nonblocking);
         Ok(Fdstat {
-            fs_filetype: file_type(self.tree.lock().stat(file.ino).file_type),
-            fs_flags: if file.append { Fdflags::APPEND } else { Fdflags::empty() },
+            fs_filetype: self.describe(file).filetype,
+            fs_flags: flags,
             fs_rights_base: rights,
             fs_rights_inheriting: Rights::all(),
         })
     }
 
     fn fd_fdstat_set_flags(&mut self, _: &mut Memory<'_>, fd: Fd, flags: Fdflags) -> Result {
-        self.descriptors.get(fd)?.append = flags.contains(Fdflags::APPEND);
+        set_flags(self.descriptors.get(fd)?, flags);
         Ok(())
     }
 
@@ -166,13 +176,12 @@ impl WasiSnapshotPreview1 for Process {
     }
 
     async fn fd_filestat_get(&mut self, _: &mut Memory<'_>, fd: Fd) -> Result<Filestat> {
-        let ino = self.ino(fd)?;
-        Ok(filestat(self.tree.lock().stat(ino)))
+        Ok(self.describe(self.descriptors.get(fd)?))
     }
 
     async fn fd_filestat_set_size(&mut self, _: &mut Memory<'_>, fd: Fd, size: u64) -> Result {
         let ino = self.writable_ino(fd)?;
-        Ok(self.tree.lock().set_size(ino, size)?)
+        Ok(self.tree().set_size(ino, size)?)
     }
 
     async fn fd_filestat_set_times(
@@ -184,7 +193,7 @@ impl WasiSnapshotPreview1 for Process {
         flags: Fstflags,
     ) -> Result {
         let ino = self.ino(fd)?;
-        Ok(set_times(&mut self.tree.lock(), ino, atim, mtim, flags)?)
+        Ok(set_times(&mut self.tree(), ino, atim, mtim, flags)?)
     }
 
     async fn fd_read(&mut self, memory: &mut Memory<'_>, fd: Fd, list: IovecArray) -> Result<u32> {
@@ -224,26 +233,23 @@ impl WasiSnapshotPreview1 for Process {
         self.transfer(Direction::Write, bytes(memory), fd, buffers, Some(at)).await
     }
 
-    fn fd_prestat_get(&mut self, _: &mut Memory<'_>, fd: Fd) -> Result<Prestat> {
-        match index(fd) {
-            PREOPEN => Ok(Prestat::Dir(PrestatDir { pr_name_len: 1 })),
-            _ => Err(Errno::Badf.into()),
-        }
+    fn fd_prestat_get(&mut self, _: &mut Memory<'_>, _: Fd) -> Result<Prestat> {
+        Err(Errno::Badf.into())
     }
 
     fn fd_prestat_dir_name(
         &mut self,
-        memory: &mut Memory<'_>,
-        fd: Fd,
-        name: GuestPtr<u8>,
-        len: u32,
+        _: &mut Memory<'_>,
+        _: Fd,
+        _: GuestPtr<u8>,
+        _: u32,
     ) -> Result {
-        self.fd_prestat_get(memory, fd)?;
-        Ok(memory.copy_from_slice(b"/", name.as_array(len.min(1)))?)
+        Err(Errno::Badf.into())
     }
 
     async fn fd_renumber(&mut self, _: &mut Memory<'_>, from: Fd, to: Fd) -> Result {
-        Ok(self.descriptors.renumber(from, to)?)
+        self.descriptors.duplicate(from.into(), to.into(), true)?;
+        Ok(if from == to { Ok(()) } else { self.descriptors.close(from) }?)
     }
 
     async fn fd_seek(
@@ -278,8 +284,9 @@ impl WasiSnapshotPreview1 for Process {
         at: Fd,
         name: Path,
     ) -> Result {
-        let at = self.ino(at)?;
-        Ok(self.tree.lock().create_directory(at, path(memory, name)?).map(drop)?)
+        let (at, mut tree) = (self.ino(at)?, self.tree());
+        let made = tree.create_directory(at, path(memory, name)?)?;
+        Ok(tree.set_mode(made, self.descriptors.masked(0o777))?)
     }
 
     async fn path_filestat_get(
@@ -290,8 +297,7 @@ impl WasiSnapshotPreview1 for Process {
         name: Path,
     ) -> Result<Filestat> {
         let (at, follow) = (self.ino(at)?, flags.contains(Lookupflags::SYMLINK_FOLLOW));
-        let tree = self.tree.lock();
-        Ok(filestat(tree.stat(tree.resolve(at, path(memory, name)?, follow)?)))
+        self.describe_path(at, path(memory, name)?, follow)
     }
 
     async fn path_filestat_set_times(
@@ -305,7 +311,7 @@ impl WasiSnapshotPreview1 for Process {
         flags: Fstflags,
     ) -> Result {
         let (at, follow) = (self.ino(at)?, lookup.contains(Lookupflags::SYMLINK_FOLLOW));
-        let mut tree = self.tree.lock();
+        let mut tree = self.tree();
         let ino = tree.resolve(at, path(memory, name)?, follow)?;
         Ok(set_times(&mut tree, ino, atim, mtim, flags)?)
     }
@@ -320,7 +326,7 @@ impl WasiSnapshotPreview1 for Process {
         to: Path,
     ) -> Result {
         let (from_at, to_at) = (self.ino(from_at)?, self.ino(to_at)?);
-        let mut tree = self.tree.lock();
+        let mut tree = self.tree();
         let ino = tree.resolve(
             from_at,
             path(memory, from)?,
@@ -348,11 +354,10 @@ impl WasiSnapshotPreview1 for Process {
             truncate: oflags.contains(Oflags::TRUNC),
             directory: oflags.contains(Oflags::DIRECTORY),
             no_follow: !lookup.contains(Lookupflags::SYMLINK_FOLLOW),
+            mode: None,
         };
-        let at = self.ino(at)?;
-        let fd = self.descriptors.open(at, path(memory, name)?, options)?;
-        self.fd_fdstat_set_flags(memory, fd, fdflags)?;
-        Ok(fd)
+        let place = (self.ino(at)?, path(memory, name)?.to_owned());
+        self.open(bytes(memory), place, options, fdflags).await
     }
 
     async fn path_readlink(
@@ -363,9 +368,7 @@ impl WasiSnapshotPreview1 for Process {
         buffer: GuestPtr<u8>,
         len: u32,
     ) -> Result<u32> {
-        let at = self.ino(at)?;
-        let tree = self.tree.lock();
-        let target = tree.read_link(tree.resolve(at, path(memory, name)?, false)?)?;
+        let target = self.read_link(self.ino(at)?, path(memory, name)?)?;
         let len = len.min(target.len() as u32);
         memory.copy_from_slice(&target.as_bytes()[..len as usize], buffer.as_array(len))?;
         Ok(len)
@@ -378,7 +381,7 @@ impl WasiSnapshotPreview1 for Process {
         name: Path,
     ) -> Result {
         let at = self.ino(at)?;
-        Ok(self.tree.lock().remove_directory(at, path(memory, name)?)?)
+        Ok(self.tree().remove_directory(at, path(memory, name)?)?)
     }
 
     async fn path_rename(
@@ -390,7 +393,7 @@ impl WasiSnapshotPreview1 for Process {
         to: Path,
     ) -> Result {
         let (from_at, to_at) = (self.ino(from_at)?, self.ino(to_at)?);
-        Ok(self.tree.lock().rename(from_at, path(memory, from)?, to_at, path(memory, to)?)?)
+        Ok(self.tree().rename(from_at, path(memory, from)?, to_at, path(memory, to)?)?)
     }
 
     async fn path_symlink(
@@ -401,12 +404,12 @@ impl WasiSnapshotPreview1 for Process {
         name: Path,
     ) -> Result {
         let at = self.ino(at)?;
-        Ok(self.tree.lock().symlink(path(memory, target)?, at, path(memory, name)?)?)
+        Ok(self.tree().symlink(path(memory, target)?, at, path(memory, name)?)?)
     }
 
     async fn path_unlink_file(&mut self, memory: &mut Memory<'_>, at: Fd, name: Path) -> Result {
         let at = self.ino(at)?;
-        Ok(self.tree.lock().unlink(at, path(memory, name)?)?)
+        Ok(self.tree().unlink(at, path(memory, name)?)?)
     }
 
     async fn poll_oneoff(

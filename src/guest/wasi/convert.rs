@@ -5,7 +5,9 @@ use std::ops::Range;
 use wasmtime_wasi::p1::types::{Errno, Error, Filestat, Filetype, Fstflags};
 use wiggle::{GuestMemory, GuestPtr};
 
-use crate::vfs::{FileType, FsError, FsResult, Ino, MAX_PATH, Stat, Tree};
+use crate::vfs::{Device, FileType, FsError, FsResult, Ino, MAX_PATH, Stat, Tree};
+
+const FIFO: u16 = 0o10000;
 
 pub fn errno(error: FsError) -> Errno {
     match error {
@@ -37,13 +39,16 @@ pub(super) fn file_type(file_type: FileType) -> Filetype {
         FileType::File => Filetype::RegularFile,
         FileType::Directory => Filetype::Directory,
         FileType::Symlink => Filetype::SymbolicLink,
+        FileType::Fifo => Filetype::Unknown,
+        FileType::Device(Device::Report(_)) => Filetype::RegularFile,
         FileType::Device(_) => Filetype::CharacterDevice,
     }
 }
 
 pub(super) fn filestat(stat: Stat) -> Filestat {
+    let mode = stat.mode | if stat.file_type == FileType::Fifo { FIFO } else { 0 };
     Filestat {
-        dev: u64::from(stat.mode) << 32 | 1,
+        dev: u64::from(mode) << 32 | if stat.is_system { 2 } else { 1 },
         ino: stat.ino.0,
         filetype: file_type(stat.file_type),
         nlink: stat.links,
@@ -51,6 +56,20 @@ pub(super) fn filestat(stat: Stat) -> Filestat {
         atim: stat.accessed,
         mtim: stat.modified,
         ctim: stat.changed,
+    }
+}
+
+/// `identity` tells one pipe from another.
+pub(super) fn filestat_of_pipe(identity: u64, now: u64) -> Filestat {
+    Filestat {
+        dev: u64::from(FIFO | 0o600) << 32 | 3,
+        ino: identity,
+        filetype: Filetype::Unknown,
+        nlink: 1,
+        size: 0,
+        atim: now,
+        mtim: now,
+        ctim: now,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Lists a folder into a guest's buffer.
 
-use wasmtime_wasi::p1::types::{Error, Fd};
+use wasmtime_wasi::p1::types::{Errno, Error, Fd};
 
 use super::convert::file_type;
 use crate::guest::process::Process;
@@ -18,14 +18,15 @@ impl Process {
         cookie: u64,
     ) -> Result<u32, Error> {
         let file = self.descriptors.get(fd)?;
-        let tree = self.tree.lock();
+        let folder = file.node().map_err(|_| Errno::Notdir)?.ino;
+        let (tree, mut file) = (self.tree(), file.state.lock());
         let (skip, after) = match &file.listed {
             Some((count, name)) if *count == cookie && cookie > DOTS => (0, Some(&**name)),
             _ => (cookie, None),
         };
-        let dots = [(Name::from("."), file.ino), (Name::from(".."), tree.parent(file.ino))];
+        let dots = [(Name::from("."), folder), (Name::from(".."), tree.parent(folder))];
         let dots = dots.into_iter().filter(|_| after.is_none());
-        let entries = tree.entries(file.ino, after)?.map(|(name, ino)| (name.clone(), ino));
+        let entries = tree.entries(folder, after)?.map(|(name, ino)| (name.clone(), ino));
 
         let (mut filled, mut listed) = (0, None);
         for (number, (name, ino)) in dots.chain(entries).skip(usize::try_from(skip)?).enumerate() {

@@ -3,12 +3,11 @@
 mod calls;
 mod clocks;
 mod convert;
-mod descriptors;
 mod listing;
+mod paths;
 mod transfer;
 
 pub use convert::errno;
-pub use descriptors::Descriptors;
 
 use super::process::Process;
 

@@ -1,17 +1,17 @@
-//! Reads and writes, of files and devices.
+//! Reads and writes, of files, devices and pipes.
 //!
 //! A large transfer goes a piece at a time, taking turns between pieces. It is not cut short as a
 //! pipe's may be, because programs do not expect that of a file.
 
+use std::future::poll_fn;
 use std::ops::Range;
+use std::task::{Context, Poll};
 
-use bytes::Bytes;
-use tokio::io::AsyncReadExt;
 use wasmtime_wasi::p1::types::{Errno, Error, Fd};
 
-use crate::guest::Event;
+use crate::guest::files::{Kind, OpenFile};
 use crate::guest::process::Process;
-use crate::vfs::{Device, Ino};
+use crate::guest::system::{PipeEnd, Signal};
 
 const PIECE: usize = 1 << 16;
 const BYTES_PER_TURN: usize = 4 << 20;
@@ -23,33 +23,34 @@ pub(super) enum Direction {
 }
 
 impl Process {
-    /// Transfers at `position`, or else at the descriptor's own offset, which then moves.
+    /// Transfers at `position`, or else at the file's own offset, which then moves.
     pub(super) async fn transfer(
         &mut self,
         direction: Direction,
         memory: &mut [u8],
         fd: Fd,
         buffers: Vec<Range<usize>>,
-        position: Option<u64>,
+        mut position: Option<u64>,
     ) -> Result<u32, Error> {
-        let writing = direction == Direction::Write;
-        let file = self.descriptors.get(fd)?;
-        if !(if writing { file.writable } else { file.readable }) {
+        let file = self.descriptors.get(fd)?.clone();
+        if !(if direction == Direction::Write { file.writable } else { file.readable }) {
             return Err(Errno::Badf.into());
         }
-        let (ino, device, append) = (file.ino, file.device, writing && file.append);
-        let mut offset = position.unwrap_or(file.offset);
+        let total: usize = buffers.iter().map(Range::len).sum();
+        if !file.is_seekable() && total > 0 {
+            position.map_or(Ok(()), |_| Err(Errno::Spipe))?;
+            if direction == Direction::Read {
+                self.until(memory, &file, |context| file.poll_readable(context)).await??;
+            }
+        }
         let mut done = 0;
         for piece in buffers.into_iter().flat_map(pieces) {
             let wanted = piece.len();
-            let moved = match (device, direction) {
-                (Some(device), Direction::Read) => self.read_device(device, memory, piece).await,
-                (Some(device), Direction::Write) => self.write_device(device, memory, piece).await,
-                (None, Direction::Read) => {
-                    self.tree.lock().read(ino, offset, &mut memory[piece]).map_err(Error::from)
-                }
-                (None, Direction::Write) => {
-                    self.write_file(ino, &mut offset, append, &memory[piece])
+            let mut offset = position.unwrap_or_else(|| file.state.lock().offset);
+            let moved = match direction {
+                Direction::Read => self.read_piece(&file, offset, &mut memory[piece]),
+                Direction::Write => {
+                    self.write_piece(&file, &mut offset, memory, piece, total - done).await
                 }
             };
             let moved = match moved {
@@ -58,82 +59,114 @@ impl Process {
                 moved => moved?,
             };
             offset = offset.saturating_add(moved as u64);
+            match &mut position {
+                Some(position) => *position = offset,
+                None => file.state.lock().offset = offset,
+            }
             done += moved;
-            // Waiting for more input would hold back what has arrived.
-            if moved < wanted || device == Some(Device::Stdin) {
+            if moved < wanted {
                 break;
             }
             if done % BYTES_PER_TURN < moved {
                 self.take_turns(memory).await.map_err(Error::trap)?;
             }
         }
-        if position.is_none() {
-            self.descriptors.get(fd)?.offset = offset;
-        }
         Ok(u32::try_from(done)?)
     }
 
-    fn write_file(
-        &self,
-        ino: Ino,
+    /// Waits until `poll` is ready, unless the file is set not to wait.
+    pub(super) async fn until<T>(
+        &mut self,
+        memory: &mut [u8],
+        file: &OpenFile,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Result<T, Error> {
+        if let Poll::Ready(value) = poll_fn(|context| Poll::Ready(poll(context))).await {
+            return Ok(value);
+        }
+        if file.state.lock().nonblocking {
+            return Err(Errno::Again.into());
+        }
+        Ok(self.wait(memory, poll_fn(poll)).await.map_err(Error::trap)?.ok_or(Errno::Intr)?)
+    }
+
+    fn read_piece(
+        &mut self,
+        file: &OpenFile,
+        offset: u64,
+        buffer: &mut [u8],
+    ) -> Result<usize, Error> {
+        match &file.kind {
+            Kind::Stored => return Ok(self.tree().read(file.node()?.ino, offset, buffer)?),
+            Kind::Pipe(end) => return Ok(end.read(buffer)),
+            Kind::Stream(console, ..) => return Ok(console.read(buffer)),
+            Kind::Null => return Ok(0),
+            Kind::Text(text) => {
+                let mut rest = text.get(usize::try_from(offset)?..).unwrap_or_default();
+                return Ok(std::io::Read::read(&mut rest, buffer).unwrap_or(0));
+            }
+            Kind::Zero => buffer.fill(0),
+            Kind::Random => self.world.fill_random(buffer).map_err(Error::trap)?,
+        }
+        Ok(buffer.len())
+    }
+
+    /// `left` is how much of the whole write is still to come, with this piece.
+    async fn write_piece(
+        &mut self,
+        file: &OpenFile,
         offset: &mut u64,
-        append: bool,
-        data: &[u8],
-    ) -> Result<usize, Error> {
-        let mut tree = self.tree.lock();
-        if append {
-            *offset = tree.stat(ino).size;
-        }
-        tree.write(ino, *offset, data)?;
-        Ok(data.len())
-    }
-
-    async fn read_device(
-        &mut self,
-        device: Device,
         memory: &mut [u8],
-        span: Range<usize>,
+        piece: Range<usize>,
+        left: usize,
     ) -> Result<usize, Error> {
-        let len = span.len();
-        match device {
-            Device::Null => return Ok(0),
-            Device::Stdin => return self.read_stdin(memory, span).await,
-            Device::Zero => memory[span].fill(0),
-            Device::Random => self.world.fill_random(&mut memory[span]).map_err(Error::trap)?,
-            Device::Stdout | Device::Stderr => return Err(Errno::Badf.into()),
+        let len = piece.len();
+        match &file.kind {
+            Kind::Stored => {
+                let (ino, mut tree) = (file.node()?.ino, self.tree());
+                if file.state.lock().append {
+                    *offset = tree.stat(ino).size;
+                }
+                tree.write(ino, *offset, &memory[piece])?;
+            }
+            Kind::Pipe(end) => return self.write_pipe(file, end, memory, piece, left).await,
+            Kind::Stream(console, stream, _) => {
+                if let Some(event) =
+                    console.with(|streams| streams.write(*stream, &memory[piece])).flatten()
+                {
+                    self.emit(memory, event).await.map_err(Error::trap)?;
+                }
+            }
+            Kind::Text(_) => return Err(Errno::Acces.into()),
+            Kind::Null | Kind::Zero | Kind::Random => {}
         }
         Ok(len)
     }
 
-    async fn read_stdin(&mut self, memory: &mut [u8], span: Range<usize>) -> Result<usize, Error> {
-        let Some(mut stdin) = self.call().stdin.take() else { return Ok(0) };
-        let mut buffer = vec![0; span.len()];
-        let read = self.wait(memory, stdin.read(&mut buffer)).await.map_err(Error::trap)?;
-        self.call().stdin = Some(stdin);
-        let len = read.ok_or(Errno::Intr)?.map_err(|_| Errno::Io)?;
-        memory[span][..len].copy_from_slice(&buffer[..len]);
-        Ok(len)
-    }
-
-    async fn write_device(
+    async fn write_pipe(
         &mut self,
-        device: Device,
+        file: &OpenFile,
+        end: &PipeEnd,
         memory: &mut [u8],
-        span: Range<usize>,
+        piece: Range<usize>,
+        left: usize,
     ) -> Result<usize, Error> {
-        let (call, len) = (self.call(), span.len());
-        let (capture, event): (_, fn(Bytes) -> Event) = match device {
-            Device::Stdout => (&mut call.stdout, Event::Stdout),
-            Device::Stderr => (&mut call.stderr, Event::Stderr),
-            Device::Null | Device::Zero | Device::Random => return Ok(len),
-            Device::Stdin => return Err(Errno::Badf.into()),
-        };
-        capture.push(&memory[span.clone()]);
-        if call.events.is_some() {
-            let event = event(Bytes::copy_from_slice(&memory[span]));
-            self.emit(memory, event).await.map_err(Error::trap)?;
+        let mut done = 0;
+        while done < piece.len() {
+            let ready =
+                self.until(memory, file, |context| file.poll_writable(context, left - done));
+            let ready = match ready.await {
+                Err(error) if done > 0 && error.downcast_ref().is_some() => break,
+                ready => ready?,
+            };
+            if ready.hung_up {
+                self.member.signals().raise(Signal::PIPE);
+                self.member.heed_signals().await;
+                return Err(Errno::Pipe.into());
+            }
+            done += end.write(&memory[piece.start + done..piece.end]);
         }
-        Ok(len)
+        Ok(done)
     }
 
     /// This call cannot take turns, so it checks the deadline as it goes.

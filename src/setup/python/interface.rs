@@ -8,6 +8,9 @@ use crate::setup::editor::Editor;
 /// The module reserves a 16 MiB C stack, and lets CPython use only 128 KiB of it.
 const C_STACK: u32 = 4 << 20;
 
+/// Room for a path, past the strings and like them below the stack's lowest point.
+const FOLDER_NAME: usize = 4096;
+
 /// C strings for new code. `boot` writes them below the stack's lowest point, and the image keeps
 /// them.
 #[derive(Default)]
@@ -28,7 +31,9 @@ impl Strings {
     }
 }
 
-pub(super) fn apply(editor: &mut Editor, strings: Strings) -> Result<()> {
+pub(super) fn apply(editor: &mut Editor, mut strings: Strings) -> Result<()> {
+    leave_paths_to_the_host(editor, &mut strings)?;
+    report_interrupted_sleep(editor)?;
     add_exports(editor, strings)?;
     adapt_host_call(editor)?;
     count_deallocations(editor)?;
@@ -92,6 +97,34 @@ fn adapt_host_call(editor: &mut Editor) -> Result<()> {
         (i32.const 0)",
     )?;
     editor.edit("host_call", "[Call host_door_call]", "call @call_and_fetch_reply")
+}
+
+/// libc would keep the working folder as text, which goes stale when a folder is renamed.
+fn leave_paths_to_the_host(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
+    editor.replace(
+        "__wasilibc_find_relpath_alloc",
+        "(param $path i32) (param i32) (param $relative i32) (param i32 i32) (result i32)
+        (i32.store (local.get $relative) (local.get $path))
+        (i32.const -100)",
+    )?;
+    let link = strings.address_of("/proc/self/cwd");
+    // The original copies the text out, or fails if it does not fit.
+    let text = editor.operand("getcwd", "I32Const 0; [I32Load]; LocalSet")?;
+    let code = format!(
+        "(param i32 i32) (result i32)
+        (local $len i32)
+        (local.set $len (call @readlink (i32.const {link}) (i32.const {FOLDER_NAME}) (i32.const 4095)))
+        (if (i32.lt_s (local.get $len) (i32.const 0)) (then (return (i32.const 0))))
+        (i32.store8 offset={FOLDER_NAME} (local.get $len) (i32.const 0))
+        (i32.store (i32.const {text}) (i32.const {FOLDER_NAME}))
+        (call @original_getcwd (local.get 0) (local.get 1))"
+    );
+    editor.replace("getcwd", &code)
+}
+
+/// libc turns any error into `ENOTSUP`, which would hide the signal that ended the sleep.
+fn report_interrupted_sleep(editor: &mut Editor) -> Result<()> {
+    editor.edit("clock_nanosleep", "[I32Const 58]", "i32.const 27")
 }
 
 /// CPython frees a long chain of objects in stages when it sees its C stack run low. Here that

@@ -69,7 +69,7 @@ fn unpack(job: &Job, what: &str, archive: &[u8], tree: &mut Tree, to: &str) -> R
         if file.is_file() {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
-            install_file(tree, &format!("{to}/{}", file.name()?), &bytes)?;
+            install_file(tree, &format!("{to}/{}", file.name()?), &bytes, false)?;
         }
     }
     Ok(())

@@ -22,6 +22,7 @@ const CREATE: OpenOptions = OpenOptions {
     truncate: false,
     directory: false,
     no_follow: false,
+    mode: None,
 };
 
 #[test]

@@ -1,6 +1,6 @@
-// The engine's allocator.
-#ifndef BELLJAR_HEAP_H
-#define BELLJAR_HEAP_H
+// The engine's allocator, which keeps some memory in reserve.
+#ifndef BELLJAR_RESERVE_H
+#define BELLJAR_RESERVE_H
 
 #include "quickjs.h"
 

@@ -1,11 +1,12 @@
 // A segregated-fit allocator that merges free neighbours.
 //
 // Zig's malloc rounds sizes up to a power of two and never reuses a block for another size, which
-// would halve a sandbox's memory and leave a context unusable after it had once run out.
+// would halve a sandbox's memory. musl's needs memory that can be unmapped.
 
 #include "heap.h"
 
-#include <stddef.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 enum {
@@ -17,8 +18,6 @@ enum {
     MIN_GROWTH = 4 * WASM_PAGE,
     SUB_BIN_BITS = 3,
     BIN_COUNT = 32 << SUB_BIN_BITS,
-    RESERVE_PARTS = 4,
-    RESERVE_PART_SIZE = 128 * 1024,
 };
 
 // Sizes include the header. Each region of memory ends with a used block of size zero.
@@ -33,9 +32,6 @@ typedef struct Block {
 static Block *bins[BIN_COUNT];
 static uint32_t filled_bins[BIN_COUNT / 32];
 static Block *end_marker;
-static void *reserve[RESERVE_PARTS];
-static int reserve_count;
-static bool ran_out;
 
 static size_t size_of(const Block *block) {
     return (size_t)block->units * ALIGNMENT;
@@ -149,7 +145,7 @@ static size_t block_size_for(size_t request) {
     return size < MIN_BLOCK ? MIN_BLOCK : size;
 }
 
-static void *try_allocate(size_t request) {
+void *heap_allocate(size_t request) {
     if (request > MAX_REQUEST) {
         return NULL;
     }
@@ -171,30 +167,30 @@ static void *try_allocate(size_t request) {
     return (char *)block + HEADER_SIZE;
 }
 
-static void heap_free(void *opaque, void *payload) {
+void *heap_allocate_aligned(size_t alignment, size_t request) {
+    const bool fits = request <= MAX_REQUEST && alignment <= MAX_REQUEST;
+    char *start = fits ? heap_allocate(request + alignment + MIN_BLOCK) : NULL;
+    if (!start) {
+        return NULL;
+    }
+    const size_t lead = MIN_BLOCK + (-(uintptr_t)(start + MIN_BLOCK) & (alignment - 1));
+    Block *first = block_of(start);
+    Block *block = block_of(start + lead);
+    const size_t size = size_of(first) - lead;
+    resize(first, lead);
+    block->is_free = false;
+    resize(block, size);
+    release(first);
+    return start + lead;
+}
+
+void heap_free(void *payload) {
     if (payload) {
         release(block_of(payload));
     }
 }
 
-static void *heap_malloc(void *opaque, size_t request) {
-    void *payload = try_allocate(request);
-    if (!payload) {
-        ran_out = true;
-        if (reserve_count > 0) {
-            heap_free(opaque, reserve[--reserve_count]);
-        }
-    }
-    return payload;
-}
-
-static void *heap_calloc(void *opaque, size_t count, size_t size) {
-    size_t total = 0;
-    void *payload = __builtin_mul_overflow(count, size, &total) ? NULL : heap_malloc(opaque, total);
-    return payload ? memset(payload, 0, total) : NULL;
-}
-
-static size_t heap_usable_size(const void *payload) {
+size_t heap_usable_size(const void *payload) {
     return payload ? size_of(block_of(payload)) - HEADER_SIZE : 0;
 }
 
@@ -210,40 +206,15 @@ static bool resize_in_place(Block *block, size_t size) {
     return fits;
 }
 
-static void *heap_realloc(void *opaque, void *payload, size_t request) {
-    if (request == 0) {
-        heap_free(opaque, payload);
-        return NULL;
-    }
+void *heap_reallocate(void *payload, size_t request) {
     if (payload && request <= MAX_REQUEST &&
         resize_in_place(block_of(payload), block_size_for(request))) {
         return payload;
     }
-    void *moved = heap_malloc(opaque, request);
+    void *moved = heap_allocate(request);
     if (moved && payload) {
         memcpy(moved, payload, heap_usable_size(payload));
-        heap_free(opaque, payload);
+        heap_free(payload);
     }
     return moved;
-}
-
-const JSMallocFunctions heap_functions = {heap_calloc, heap_malloc, heap_free, heap_realloc,
-                                          heap_usable_size};
-
-void heap_fill_reserve(void) {
-    ran_out = false;
-    while (reserve_count < RESERVE_PARTS) {
-        // Leave as much again, or a full context could not run the cell that empties it.
-        void *headroom = try_allocate(RESERVE_PART_SIZE);
-        void *part = headroom ? try_allocate(RESERVE_PART_SIZE) : NULL;
-        heap_free(NULL, headroom);
-        if (!part) {
-            return;
-        }
-        reserve[reserve_count++] = part;
-    }
-}
-
-bool heap_ran_out(void) {
-    return ran_out;
 }

@@ -1,0 +1,149 @@
+//! A call's standard streams, which all the processes that it starts share.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::sync::mpsc;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::MimeBundle;
+use super::capture::{DisplayCapture, StreamCapture};
+
+/// What a cell reads as its standard input.
+pub type Stdin = Pin<Box<dyn AsyncRead + Send>>;
+
+/// Output as it happens. `limits.output` does not cut it.
+#[derive(Debug, Clone)]
+pub enum Event {
+    /// May end inside a character.
+    Stdout(Bytes),
+    /// May end inside a character.
+    Stderr(Bytes),
+    /// A figure, or something passed to `display()`.
+    Display(MimeBundle),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stream {
+    Input,
+    Output,
+    Errors,
+}
+
+pub struct Streams {
+    stdin: Option<Stdin>,
+    unread: Bytes,
+    events: Option<mpsc::Sender<Event>>,
+    ended: DropGuard,
+    stdout: StreamCapture,
+    stderr: StreamCapture,
+    pub(super) displays: DisplayCapture,
+}
+
+/// What a call wrote and showed, cut to its limit.
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+    pub displays: Vec<MimeBundle>,
+    pub truncated: bool,
+}
+
+impl Streams {
+    pub fn new(stdin: Option<Stdin>, events: Option<mpsc::Sender<Event>>, limit: usize) -> Self {
+        Self {
+            stdin,
+            unread: Bytes::new(),
+            events,
+            ended: CancellationToken::new().drop_guard(),
+            stdout: StreamCapture::new(limit),
+            stderr: StreamCapture::new(limit),
+            displays: DisplayCapture::new(limit),
+        }
+    }
+
+    pub(super) fn has_stdin(&self) -> bool {
+        self.stdin.is_some()
+    }
+
+    /// Where events go, and what says that the call has ended.
+    pub(super) fn watcher(&self) -> Option<(mpsc::Sender<Event>, CancellationToken)> {
+        Some((self.events.clone()?, self.ended.token().clone()))
+    }
+
+    pub(super) fn give_up_on_watcher(&mut self) {
+        self.displays.truncated |= self.events.take().is_some_and(|events| !events.is_closed());
+    }
+
+    /// Keeps the bytes, and gives the event for them if the caller is watching.
+    pub(super) fn write(&mut self, stream: Stream, bytes: &[u8]) -> Option<Event> {
+        let (capture, event): (_, fn(Bytes) -> Event) = match stream {
+            Stream::Errors => (&mut self.stderr, Event::Stderr),
+            _ => (&mut self.stdout, Event::Stdout),
+        };
+        capture.push(bytes);
+        self.events.as_ref().map(|_| event(Bytes::copy_from_slice(bytes)))
+    }
+
+    /// Gives how much input can be read now, which is 0 only at its end.
+    fn poll_input(&mut self, context: &mut Context<'_>) -> Poll<std::io::Result<usize>> {
+        if let Some(stdin) = self.stdin.as_mut().filter(|_| self.unread.is_empty()) {
+            let mut buffer = vec![0; 1 << 16];
+            let mut filled = ReadBuf::new(&mut buffer);
+            ready!(stdin.as_mut().poll_read(context, &mut filled))?;
+            self.unread = Bytes::copy_from_slice(filled.filled());
+        }
+        Poll::Ready(Ok(self.unread.len()))
+    }
+}
+
+/// Between calls there is no input, and output is dropped.
+#[derive(Clone, Default)]
+pub(super) struct Console(Arc<Mutex<Option<Streams>>>);
+
+impl Console {
+    pub fn attach(&self, streams: Streams) {
+        *self.0.lock() = Some(streams);
+    }
+
+    pub fn detach(&self) -> Output {
+        let streams = self.0.lock().take().expect("a call attaches its streams first");
+        let Streams { stdout, stderr, displays, .. } = streams;
+        Output {
+            truncated: stdout.truncated() || stderr.truncated() || displays.truncated,
+            stdout: stdout.into_text(),
+            stderr: stderr.into_text(),
+            displays: displays.into_bundles(),
+        }
+    }
+
+    pub fn with<T>(&self, action: impl FnOnce(&mut Streams) -> T) -> Option<T> {
+        self.0.lock().as_mut().map(action)
+    }
+
+    /// Adds a line of ours to standard error. It never waits for a caller that is watching.
+    pub fn note(&self, text: &str) {
+        self.with(|streams| {
+            let event = streams.write(Stream::Errors, format!("belljar: {text}\n").as_bytes());
+            let sent = event.zip(streams.events.as_ref()).map(|(event, to)| to.try_send(event));
+            streams.displays.truncated |= matches!(sent, Some(Err(_)));
+        });
+    }
+
+    pub fn poll_input(&self, context: &mut Context<'_>) -> Poll<std::io::Result<usize>> {
+        self.with(|streams| streams.poll_input(context)).unwrap_or(Poll::Ready(Ok(0)))
+    }
+
+    /// Takes what input has arrived, without waiting.
+    pub fn read(&self, buffer: &mut [u8]) -> usize {
+        let take = |streams: &mut Streams| {
+            let len = buffer.len().min(streams.unread.len());
+            buffer[..len].copy_from_slice(&streams.unread.split_to(len));
+            len
+        };
+        self.with(take).unwrap_or(0)
+    }
+}

@@ -1,0 +1,8 @@
+//! What processes have open.
+
+mod descriptors;
+mod open_file;
+mod opening;
+
+pub use descriptors::{Descriptors, WORKING_FOLDER};
+pub use open_file::{Kind, OpenFile, Readiness};

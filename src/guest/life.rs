@@ -1,0 +1,103 @@
+//! Runs a process other than a context, through each program that it becomes, to its end.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use wasmtime::Result;
+
+use super::engine::Ticking;
+use super::launch::Launch;
+use super::memory::MemoryShare;
+use super::process::Process;
+use super::program::{Instantiated, Left};
+use super::system::{Family, Member};
+use super::{End, Executable, Interpreter};
+
+pub(super) enum Start {
+    Fresh(Box<Process>, Launch),
+    Forked(Instantiated),
+}
+
+impl Start {
+    pub fn fresh(process: Process, launch: Launch) -> Self {
+        process.member.rename(&launch.name, &launch.arguments);
+        process.member.signals().forget_handlers();
+        Self::Fresh(Box::new(process), launch)
+    }
+
+    fn process(&self) -> &Process {
+        match self {
+            Self::Fresh(process, _) => process,
+            Self::Forked(instantiated) => instantiated.process(),
+        }
+    }
+
+    /// Hands it to the sandbox's task, where it runs beside the caller.
+    pub fn detach(self) {
+        let Process { member, console, .. } = self.process();
+        let (member, console) = (member.clone(), console.clone());
+        let jobs = member.system.jobs.clone();
+        let job = async move {
+            let end = self.run().await;
+            let explanation = match &end {
+                End::OutOfMemory => Some("went past the sandbox's limits.memory"),
+                End::StackOverflow => Some("ran out of stack"),
+                End::Crashed(why, _) => Some(&**why),
+                End::Reported(_) | End::Exited(_) | End::Killed(_) => None,
+            };
+            if let Some(explanation) = explanation {
+                console.note(&format!("{} was stopped: {explanation}", member.name()));
+            }
+            member.end(end.status());
+        };
+        // This fails only once the sandbox has ended.
+        let _ = jobs.send(job.boxed());
+    }
+
+    /// The caller is to end the process in the table.
+    pub async fn run(self) -> End {
+        let Process { member, family, .. } = self.process();
+        let (member, family) = (member.clone(), family.clone());
+        guarded(&member, &family, self.run_each_program()).await
+    }
+
+    async fn run_each_program(mut self) -> Result<End> {
+        loop {
+            let instantiated = match self {
+                Self::Forked(instantiated) => instantiated,
+                Self::Fresh(mut process, launch) => {
+                    (process.arguments, process.environment) =
+                        (launch.arguments, launch.environment);
+                    match launch.executable {
+                        Executable::Program(program) => program.instantiate(*process).await?,
+                        Executable::Interpreter(image) => {
+                            return Interpreter::run_command(&image, *process).await;
+                        }
+                    }
+                }
+            };
+            self = match instantiated.run().await {
+                Left::Ended(end) => return Ok(end),
+                Left::ForAnother(mut process, launch) => {
+                    process.descriptors.close_for_exec();
+                    process.memory = MemoryShare::new(&process.member);
+                    Self::fresh(*process, launch)
+                }
+            };
+        }
+    }
+}
+
+/// Runs a guest under its signals and the clock. A panic in a host call ends only this process.
+pub(super) async fn guarded(
+    member: &Member,
+    family: &Family,
+    work: impl Future<Output = Result<End>>,
+) -> End {
+    let work = member.supervise(member.cpu.measure(Ticking::during(work), family));
+    match AssertUnwindSafe(work).catch_unwind().await {
+        Ok(Ok(ran)) => ran.unwrap_or_else(End::from),
+        Ok(Err(signal)) => End::Killed(signal),
+        Err(_) => End::aborted("a host call panicked"),
+    }
+}

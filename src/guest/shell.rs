@@ -1,0 +1,65 @@
+//! One call to the terminal: a fresh `bash`, and all that it starts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::console::Console;
+use super::files::Descriptors;
+use super::launch::{Launch, joined};
+use super::life::Start;
+use super::process::Process;
+use super::system::{Member, Signal};
+use super::{Deadline, End, Executable, Outcome, Place, Streams, System};
+
+/// How long a call waits, once its shell has ended, for others that may still write to it.
+const LINGER: Duration = Duration::from_millis(500);
+
+pub async fn run_shell(
+    system: &Arc<System>,
+    place: Place,
+    (bash, arguments, environment): (Executable, Vec<String>, Vec<String>),
+    deadline: Deadline,
+    streams: Streams,
+) -> Outcome {
+    let (family, console) = (deadline.family().clone(), Console::default());
+    let output_closed = CancellationToken::new();
+    let mut descriptors = Descriptors::at_home(system);
+    if !streams.has_stdin() {
+        descriptors.read_from_null();
+    }
+    descriptors.open_standard(&console, Some(Arc::new(output_closed.clone().drop_guard())));
+    console.attach(streams);
+
+    let member = Member::first(system, Some(family.clone()), Some(place));
+    let process = Process::new(member.clone(), family.clone(), console.clone(), descriptors);
+    let launch = Launch {
+        executable: bash,
+        name: "bash".into(),
+        arguments: joined(arguments),
+        environment: joined(environment),
+    };
+    let (end, interrupted) = tokio::select! {
+        biased;
+        end = Start::fresh(process, launch).run() => (end, false),
+        () = deadline.alarm() => (End::Killed(Signal::KILL), true),
+    };
+    member.end(end.status());
+
+    if !interrupted {
+        tokio::select! {
+            biased;
+            () = output_closed.cancelled() => {}
+            () = deadline.alarm() => {}
+            () = sleep(LINGER) => {}
+        }
+    }
+    system.end_call(&family, interrupted, &console).await;
+    if !output_closed.is_cancelled() {
+        console
+            .note("a background job is still running; to keep its output, redirect it to a file");
+    }
+    Outcome { end, interrupted, output: console.detach(), value: None, cpu_time: family.cpu_time() }
+}

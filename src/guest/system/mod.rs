@@ -1,0 +1,102 @@
+//! What a sandbox's processes share: its files, its memory, the process table and pipes.
+//!
+//! Invariant: every process is polled by the sandbox's one task, so only one runs at a time.
+
+mod family;
+mod member;
+mod pipe;
+mod reports;
+mod signals;
+mod table;
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
+use wasmtime_wasi::p1::types::Errno;
+
+pub use self::family::Family;
+pub(super) use self::member::{Member, Status};
+pub(super) use self::pipe::{Pipe, PipeEnd};
+pub use self::signals::Signal;
+pub(super) use self::signals::{Action, Signals};
+pub(super) use self::table::Pid;
+use self::table::Table;
+use super::{MemoryBudget, Programs};
+use crate::vfs::{Ino, Tree};
+
+pub type SharedTree = Arc<Mutex<Tree>>;
+
+/// Work for the sandbox's task.
+pub type Job = BoxFuture<'static, ()>;
+
+/// Room for one process, within `limits.processes`.
+pub type Place = OwnedSemaphorePermit;
+
+pub struct System {
+    pub tree: SharedTree,
+    pub memory: Arc<MemoryBudget>,
+    pub jobs: mpsc::UnboundedSender<Job>,
+    pub process_limit: u64,
+    pub(super) programs: Option<Box<dyn Programs>>,
+    places: Arc<Semaphore>,
+    spare_place: Arc<Semaphore>,
+    table: Mutex<Table>,
+    /// Told whenever a process ends.
+    endings: Notify,
+    fifos: Mutex<HashMap<Ino, Weak<Pipe>>>,
+    /// The first three numbers are those of the standard streams.
+    last_pipe: AtomicU64,
+    started: Instant,
+}
+
+impl System {
+    /// Without `programs`, nothing can be executed.
+    pub fn new(
+        tree: Tree,
+        memory_limit: u64,
+        process_limit: u64,
+        jobs: mpsc::UnboundedSender<Job>,
+        programs: Option<Box<dyn Programs>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            tree: Arc::new(Mutex::new(tree)),
+            memory: MemoryBudget::new(memory_limit),
+            jobs,
+            process_limit,
+            programs,
+            places: Arc::new(Semaphore::new((process_limit as usize).min(Semaphore::MAX_PERMITS))),
+            spare_place: Arc::new(Semaphore::new(1)),
+            table: Mutex::default(),
+            endings: Notify::new(),
+            fifos: Mutex::default(),
+            last_pipe: AtomicU64::new(3),
+            started: Instant::now(),
+        })
+    }
+
+    pub fn take_place(&self) -> Option<Place> {
+        self.places.clone().try_acquire_owned().ok()
+    }
+
+    /// One shell can start even when the table is full, so that what fills it can be killed.
+    pub fn take_place_for_shell(&self) -> Option<Place> {
+        self.take_place().or_else(|| self.spare_place.clone().try_acquire_owned().ok())
+    }
+
+    /// The pipe that all who have this FIFO open share.
+    pub(super) fn fifo(&self, ino: Ino) -> Result<Arc<Pipe>, Errno> {
+        let mut fifos = self.fifos.lock();
+        if let Some(pipe) = fifos.get(&ino).and_then(Weak::upgrade) {
+            return Ok(pipe);
+        }
+        fifos.retain(|_, pipe| pipe.strong_count() > 0);
+        let pipe = Pipe::new(self)?;
+        fifos.insert(ino, Arc::downgrade(&pipe));
+        Ok(pipe)
+    }
+}

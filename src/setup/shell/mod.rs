@@ -1,0 +1,168 @@
+//! Builds the terminal: GNU bash and its tools, each a module of its own.
+//!
+//! Each package is cached apart, as WebAssembly and then compiled, so an interrupted set-up goes on
+//! from where it was. The toolchain is built only if a package needs it, and is not kept.
+
+mod call_graph;
+mod casts;
+mod manifest;
+mod module;
+mod recipe;
+mod resume_points;
+mod suspend;
+#[cfg(test)]
+mod tests;
+
+use std::num::NonZero;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use wasmtime::{Result, format_err};
+
+pub(super) use self::manifest::MANIFEST;
+use self::manifest::Package;
+use self::recipe::Workshop;
+use super::cache::Key;
+use super::{Job, Loaded, build_tree, files_under, install_file};
+use crate::guest::{self, Executable, Program};
+use crate::vfs::Layer;
+
+const REWRITER: [&str; 5] = [
+    include_str!("call_graph.rs"),
+    include_str!("casts.rs"),
+    include_str!("module.rs"),
+    include_str!("resume_points.rs"),
+    include_str!("suspend.rs"),
+];
+
+struct Planned {
+    package: &'static Package,
+    built: Key,
+    compiled: Key,
+}
+
+pub(super) fn prepare(job: &Job) -> Result<Loaded> {
+    let toolchain = Key::new().embedded("shell/toolchain.sh").embedded("shell/config.site");
+    let toolchain = recipe::key(job, toolchain.embedded("c"), &MANIFEST.toolchain)?;
+    let plan = |package: &'static Package| {
+        let built = recipe::key(job, toolchain.clone(), package)?;
+        let compiled = REWRITER.into_iter().fold(built.clone(), Key::text).engine();
+        Ok(Planned {
+            package,
+            built,
+            compiled: compiled.text(&format!(
+                "{}{:?}",
+                package.loose_calls,
+                package.modules.keys()
+            )),
+        })
+    };
+    let plans: Vec<_> = MANIFEST.packages.iter().map(plan).collect::<Result<_>>()?;
+
+    let whole = plans.iter().fold(job.image_key(), |key, planned| key.with(&planned.compiled));
+    let files = job.cache.entry("shell-files", &whole, &job.progress, |folder| {
+        let built = build_all(job, &plans, folder)?;
+        let _shown = job.progress.step("gathering its files");
+        build_tree(folder, |mut tree| {
+            for root in
+                built.iter().map(|package| package.join("root")).filter(|root| root.exists())
+            {
+                for file in files_under(&root)? {
+                    let path = format!("/{}", file.strip_prefix(&root)?.display());
+                    let is_script = file.metadata()?.permissions().mode() & 0o100 != 0;
+                    install_file(&mut tree, &path, &std::fs::read(file)?, is_script)?;
+                }
+            }
+            Ok(tree.save_layer(folder)?)
+        })
+    })?;
+
+    let damaged = |folder: &Path| {
+        format!("the cache is damaged; remove {} and {}", folder.display(), files.display())
+    };
+    let layer = Layer::load(&files, job.runtime.layer_number());
+    let layer = Arc::new(layer.map_err(|error| format_err!(error).context(damaged(&files)))?);
+    let mut loaded = Loaded::new();
+    for Planned { package, compiled, .. } in &plans {
+        let folder = job.cache.folder(&format!("shell-{}-module", package.name), compiled);
+        for name in package.modules.keys() {
+            let program = Program::load(&folder.join(name), layer.clone());
+            let program = program.map_err(|error| error.context(damaged(&folder)))?;
+            loaded.insert(name, Executable::Program(Arc::new(program)));
+        }
+    }
+    Ok(loaded)
+}
+
+/// Gives the folder of each package.
+fn build_all(job: &Job, plans: &[Planned], scratch: &Path) -> Result<Vec<PathBuf>> {
+    let workshop = OnceLock::new();
+    let open_workshop = || {
+        let workshop = Workshop::new(scratch)?;
+        let _shown =
+            job.progress.step("building its C library (all this takes some minutes, once)");
+        workshop.build(job, &MANIFEST.toolchain, &workshop.toolchain()).map(|()| workshop)
+    };
+    let workshop = || {
+        let opened: &Result<_> = workshop.get_or_init(open_workshop);
+        opened.as_ref().map_err(|error| format_err!("{error:#}"))
+    };
+
+    let queue = Mutex::new(plans.iter().enumerate().collect::<Vec<_>>().into_iter());
+    let next = || queue.lock().next();
+    let work = || {
+        while let Some((number, planned)) = next() {
+            let built =
+                build(job, planned, &format!("{} of {}", number + 1, plans.len()), workshop);
+            built.inspect_err(|_| *queue.lock() = Default::default())?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..processors()).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| -> Result<()> {
+            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    })?;
+    let folder = |planned: &Planned| {
+        job.cache.folder(&format!("shell-{}", planned.package.name), &planned.built)
+    };
+    Ok(plans.iter().map(folder).collect())
+}
+
+fn build<'a>(
+    job: &Job,
+    Planned { package, built, compiled }: &Planned,
+    place: &str,
+    workshop: impl Fn() -> Result<&'a Workshop>,
+) -> Result<()> {
+    let name = format!("shell-{}", package.name);
+    let built = job.cache.entry(&name, built, &job.progress, |folder| {
+        let workshop = workshop()?;
+        let _shown = job.progress.step(&format!("building {} ({place})", package.name));
+        let out = workshop.folder()?;
+        workshop.build(job, package, out.path())?;
+        for file in files_under(out.path())? {
+            let copy = folder.join(file.strip_prefix(out.path())?);
+            std::fs::create_dir_all(copy.with_file_name(""))?;
+            std::fs::copy(file, copy)?;
+        }
+        Ok(())
+    })?;
+    job.cache.entry(&format!("{name}-module"), compiled, &job.progress, |folder| {
+        for module in package.modules.keys() {
+            let _shown = job.progress.step(&format!("compiling {module} for this machine"));
+            let wasm = std::fs::read(built.join(format!("modules/{module}.wasm")))?;
+            let wasm = if package.loose_calls { casts::loosen_calls(&wasm)? } else { wasm };
+            std::fs::write(folder.join(module), guest::compile(&suspend::make_forkable(&wasm)?)?)?;
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+fn processors() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
