@@ -1,4 +1,4 @@
-//! Users' work, against answers recorded on CPython and Node: see `fixtures/README.md`.
+//! Users' work, against answers recorded on CPython, Node and GNU bash: see `fixtures/README.md`.
 
 use std::collections::BTreeSet;
 
@@ -7,18 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::{REPOSITORY, Server, belljar, text};
 
-const FILES: [&str; 6] = [
-    "python",
-    "python-notebook",
-    "javascript",
-    "javascript-notebook",
-    "javascript-modules",
-    "reports",
-];
-
-fn load(file: &str) -> Vec<Value> {
-    let lines =
-        std::fs::read_to_string(format!("{REPOSITORY}/fixtures/cases/{file}.jsonl")).unwrap();
+/// The cases of every file whose name starts so.
+fn load(prefix: &str) -> Vec<Value> {
+    let files = std::fs::read_dir(format!("{REPOSITORY}/fixtures/cases")).unwrap();
+    let is_wanted = |name: &str| name.starts_with(prefix) && name.ends_with(".jsonl");
+    let files =
+        files.map(Result::unwrap).filter(|file| is_wanted(file.file_name().to_str().unwrap()));
+    let lines: String = files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect();
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -69,8 +64,8 @@ fn check(cell: &Value, execution: &Value) -> Result<(), String> {
     Ok(())
 }
 
-fn assert_cases(file: &str) {
-    let (server, pending, cases) = (Server::start(), pending(), load(file));
+fn assert_cases(prefix: &str) {
+    let (server, pending, cases) = (Server::start(), pending(), load(prefix));
     assert!(!cases.is_empty());
     let surprise = |case: &Value| {
         let name = text(&case["name"]);
@@ -86,25 +81,27 @@ fn assert_cases(file: &str) {
 
 #[test]
 fn python_gives_cpythons_answers() {
-    assert_cases(FILES[0]);
-    assert_cases(FILES[1]);
+    assert_cases("python");
 }
 
 #[test]
 fn javascript_gives_nodes_answers() {
-    assert_cases(FILES[2]);
-    assert_cases(FILES[3]);
-    assert_cases(FILES[4]);
+    assert_cases("javascript");
+}
+
+#[test]
+fn the_terminal_gives_linuxs_answers() {
+    assert_cases("shell");
 }
 
 #[test]
 fn faults_reported_of_other_sandboxes_are_absent() {
-    assert_cases(FILES[5]);
+    assert_cases("reports");
 }
 
 #[test]
 fn every_pending_case_exists() {
-    let cases: Vec<_> = FILES.into_iter().flat_map(load).collect();
+    let cases = load("");
     let names: BTreeSet<_> = cases.iter().map(|case| text(&case["name"])).collect();
     for name in pending().keys() {
         assert!(names.contains(name.as_str()), "{name}");

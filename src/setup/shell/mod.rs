@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use wasmtime::error::Context;
 use wasmtime::{Result, format_err};
 
 pub(super) use self::manifest::MANIFEST;
@@ -79,17 +80,16 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
         })
     })?;
 
-    let damaged = |folder: &Path| {
-        format!("the cache is damaged; remove {} and {}", folder.display(), files.display())
-    };
-    let layer = Layer::load(&files, job.runtime.layer_number());
-    let layer = Arc::new(layer.map_err(|error| format_err!(error).context(damaged(&files)))?);
+    let damaged = |folder: &Path| format!("the cache is damaged; remove {}", folder.display());
+    let layer = Layer::load(&files, job.runtime.layer_number()).with_context(|| damaged(&files))?;
+    let layer = Arc::new(layer);
     let mut loaded = Loaded::new();
     for Planned { package, compiled, .. } in &plans {
         let folder = job.cache.folder(&format!("shell-{}-module", package.name), compiled);
         for name in package.modules.keys() {
             let program = Program::load(&folder.join(name), layer.clone());
-            let program = program.map_err(|error| error.context(damaged(&folder)))?;
+            let program =
+                program.with_context(|| format!("{} and {}", damaged(&folder), files.display()))?;
             loaded.insert(name, Executable::Program(Arc::new(program)));
         }
     }
