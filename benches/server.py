@@ -16,7 +16,7 @@ class Server:
         self.connection = http.client.HTTPConnection(address)
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        self.connection.request(method, path, None if body is None else json.dumps(body).encode())
+        self.connection.request(method, path, body if isinstance(body, bytes | None) else json.dumps(body).encode())
         reply = self.connection.getresponse()
         text = reply.read()
         if reply.status >= 300:
@@ -41,7 +41,7 @@ def serve() -> Iterator[Server]:
         try:
             assert process.stderr
             server = Server(process.pid, process.stderr.readline().strip().rpartition("/")[2])
-            for language in ("python", "javascript"):
+            for language in ("python", "javascript", "bash"):
                 server.call("POST", "/v1/run", {"language": language, "code": "1"})
             yield server
         finally:

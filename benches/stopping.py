@@ -24,6 +24,10 @@ CELLS = [
     ("Memory bomb", "python", NOTE + "heap.append(bytearray(10**6))", "error"),
     ("Disk flood", "python", NOTE + "flood.write(str(time.time_ns()).encode() * 10**5)", "error"),
     ("`while (true) {}`", "javascript", "while (true) {}", "timeout"),
+    ("`sleep 1000`", "bash", "sleep 1000", "timeout"),
+    ("`cat /dev/zero`", "bash", "cat /dev/zero", "timeout"),
+    ("Fork bomb", "bash", "f() { f | f & wait; }; f", "timeout"),
+    ("60 spinning jobs", "bash", "for i in {1..60}; do while :; do :; done & done; wait", "timeout"),
 ]
 
 

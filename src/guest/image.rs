@@ -58,11 +58,11 @@ impl Image {
 pub fn bake(compiled: &Path, tree: Tree, folder: &Path) -> Result<()> {
     let (no_jobs, _) = mpsc::unbounded_channel();
     let system = System::new(tree, u64::MAX, 0, no_jobs, None);
-    let (member, console) = (Member::first(&system, None, None), Console::default());
+    let (membership, console) = (Member::first(&system, None, None), Console::default());
     console.attach(Streams::new(None, None, 8192));
     let mut descriptors = Descriptors::at_home(&system);
     descriptors.open_standard(&console, None);
-    let mut process = Process::new(member, Arc::default(), console.clone(), descriptors);
+    let mut process = Process::new(membership, Arc::default(), console.clone(), descriptors);
     process.environment = joined(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")));
     process.driver.deadline = Some(Deadline::new(BOOT_TIMEOUT, CancellationToken::new()));
 

@@ -13,58 +13,42 @@ use super::life::guarded;
 use super::messages::{Cell, Command, Reply};
 use super::outcome::Stop;
 use super::process::Process;
-use super::system::{Action, Member, Signal, Status};
+use super::system::{Action, Member, Signal};
 use super::{Deadline, End, Image, Outcome, Streams, System, mapping};
 
 pub struct Interpreter {
-    instance: Instance,
-    membership: Membership,
-}
-
-struct Instance {
     store: Store<Process>,
     run: TypedFunc<(), ()>,
     report: TypedFunc<(), ()>,
 }
 
-/// A context is in the process table for as long as it exists.
-struct Membership(Member);
-
-impl Drop for Membership {
-    fn drop(&mut self) {
-        self.0.end(Status::Signalled(Signal::KILL));
-    }
-}
-
 impl Interpreter {
     /// Starts a context. It is not named for its language, or `pkill python` would lose its variables.
     pub async fn start(image: &Image, system: &Arc<System>) -> Result<Self> {
-        let membership = Membership(Member::first(system, None, None));
-        let member = membership.0.clone();
-        member.rename("context", b"context\0");
-        let process =
-            Process::new(member, Arc::default(), Console::default(), Descriptors::at_home(system));
-        Ok(Self { instance: Instance::new(image, process).await?, membership })
+        let membership = Member::first(system, None, None);
+        membership.member.rename("context", b"context\0");
+        let descriptors = Descriptors::at_home(system);
+        Self::new(image, Process::new(membership, Arc::default(), Console::default(), descriptors))
+            .await
     }
 
     /// Another process has killed it since its last cell.
     pub fn was_killed(&self) -> bool {
-        self.membership.0.signals().fatal.is_some()
+        self.store.data().member.signals().fatal.is_some()
     }
 
     pub async fn execute(&mut self, cell: Cell, deadline: Deadline, streams: Streams) -> Outcome {
-        let (member, family) = (&self.membership.0, deadline.family().clone());
-        let process = self.instance.store.data_mut();
-        let console = process.console.clone();
+        let (process, family) = (self.store.data_mut(), deadline.family().clone());
+        let (member, console) = (process.member.clone(), process.console.clone());
         console.attach(streams);
         process.descriptors.open_standard(&console, None);
         process.family = family.clone();
         process.driver.work = Some(Reply::Cell(cell));
         process.driver.deadline = Some(deadline);
 
-        let end = guarded(member, &family, self.instance.run_and_report()).await;
+        let end = guarded(&member, &family, self.run_and_report()).await;
 
-        let process = self.instance.store.data_mut();
+        let process = self.store.data_mut();
         let interrupted = process.is_interrupted();
         process.driver.deadline = None;
         member.system.end_call(&family, interrupted, &console).await;
@@ -79,11 +63,13 @@ impl Interpreter {
             args: texts(std::mem::take(&mut process.arguments)),
             environment: texts(std::mem::take(&mut process.environment)),
         }));
-        Instance::new(image, process).await?.run_and_report().await
+        // It has printed any error itself.
+        Ok(match Self::new(image, process).await?.run_and_report().await? {
+            End::Reported(ending) => End::Exited(ending.exit_code),
+            other => other,
+        })
     }
-}
 
-impl Instance {
     async fn new(image: &Image, mut process: Process) -> Result<Self> {
         process.tree().mount(&image.layer);
         process.member.signals().set_action(Signal::PIPE, Action::Ignore)?;

@@ -25,7 +25,7 @@ impl Start {
         Self::Fresh(Box::new(process), launch)
     }
 
-    fn process(&self) -> &Process {
+    fn process(&mut self) -> &mut Process {
         match self {
             Self::Fresh(process, _) => process,
             Self::Forked(instantiated) => instantiated.process(),
@@ -33,32 +33,30 @@ impl Start {
     }
 
     /// Hands it to the sandbox's task, where it runs beside the caller.
-    pub fn detach(self) {
+    pub fn detach(mut self) {
         let Process { member, console, .. } = self.process();
-        let (member, console) = (member.clone(), console.clone());
-        let jobs = member.system.jobs.clone();
+        let (jobs, console) = (member.system.jobs.clone(), console.clone());
         let job = async move {
-            let end = self.run().await;
+            let (end, name) = self.run().await;
             let explanation = match &end {
-                End::OutOfMemory => Some("went past the sandbox's limits.memory"),
-                End::StackOverflow => Some("ran out of stack"),
-                End::Crashed(why, _) => Some(&**why),
-                End::Reported(_) | End::Exited(_) | End::Killed(_) => None,
+                End::OutOfMemory => "it went past the sandbox's limits.memory",
+                End::StackOverflow => "it ran out of stack",
+                End::Crashed(why, _) => why,
+                End::Reported(_) | End::Exited(_) | End::Killed(_) => return,
             };
-            if let Some(explanation) = explanation {
-                console.note(&format!("{} was stopped: {explanation}", member.name()));
-            }
-            member.end(end.status());
+            console.note(&format!("{name} was stopped: {explanation}"));
         };
         // This fails only once the sandbox has ended.
         let _ = jobs.send(job.boxed());
     }
 
-    /// The caller is to end the process in the table.
-    pub async fn run(self) -> End {
-        let Process { member, family, .. } = self.process();
-        let (member, family) = (member.clone(), family.clone());
-        guarded(&member, &family, self.run_each_program()).await
+    /// Also gives the name of the program that it ended as.
+    pub async fn run(mut self) -> (End, String) {
+        let Process { membership, family, .. } = self.process();
+        let (mut membership, family) = (membership.take().expect("it runs once"), family.clone());
+        let end = guarded(&membership.member, &family, self.run_each_program()).await;
+        membership.status = end.status();
+        (end, membership.member.name())
     }
 
     async fn run_each_program(mut self) -> Result<End> {

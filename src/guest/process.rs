@@ -1,9 +1,11 @@
 //! The host's side of one running guest, and the checks that hold it to its limits.
 
 use std::future::pending;
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use futures_util::future::poll_immediate;
 use parking_lot::MutexGuard;
 use tokio::time::timeout_at;
 use wasmtime::{Error, Result, bail};
@@ -17,7 +19,7 @@ use super::memory::MemoryShare;
 use super::messages::{Ending, Reply};
 use super::outcome::Stop;
 use super::program::Fork;
-use super::system::{Family, Member};
+use super::system::{Family, Member, Membership};
 use super::{Deadline, Event, MimeBundle, Streams};
 use crate::vfs::{Clock, Tree};
 
@@ -39,6 +41,8 @@ pub(super) struct Process {
     pub successor: Option<Launch>,
     pub fork: Option<Fork>,
     pub driver: Driver,
+    /// Until whatever runs the process takes it, to say how it ended.
+    pub membership: Option<Membership>,
 }
 
 /// The host's side of an interpreter's driver.
@@ -100,11 +104,12 @@ impl World {
 
 impl Process {
     pub fn new(
-        member: Member,
+        membership: Membership,
         family: Arc<Family>,
         console: Console,
         descriptors: Descriptors,
     ) -> Self {
+        let member = membership.member.clone();
         let clock = member.system.tree.lock().clock();
         Self {
             memory: MemoryShare::new(&member),
@@ -118,6 +123,7 @@ impl Process {
             successor: None,
             fork: None,
             driver: Driver::default(),
+            membership: Some(membership),
         }
     }
 
@@ -128,8 +134,8 @@ impl Process {
             system.note_refusal(&self.family);
             return Err(Errno::Again);
         };
-        let member = self.member.child(self.family.clone(), place);
-        Ok(Self::new(member, self.family.clone(), self.console.clone(), descriptors))
+        let membership = self.member.child(self.family.clone(), place);
+        Ok(Self::new(membership, self.family.clone(), self.console.clone(), descriptors))
     }
 
     pub fn tree(&self) -> MutexGuard<'_, Tree> {
@@ -181,12 +187,15 @@ impl Process {
         memory: &mut [u8],
         ready: impl Future<Output = T>,
     ) -> Result<Option<T>> {
+        let mut ready = pin!(ready);
+        if let Some(value) = poll_immediate(ready.as_mut()).await {
+            return Ok(Some(value));
+        }
+        // It may never run long enough at a stretch to be measured.
+        self.enforce_memory_limit()?;
         let member = self.member.clone();
-        let signalled = async {
-            member.set_waiting(true);
-            member.caught_signal().await;
-        };
-        let waited = self.wait_unless(memory, ready, signalled).await;
+        member.set_waiting(true);
+        let waited = self.wait_unless(memory, ready, member.caught_signal()).await;
         member.set_waiting(false);
         waited
     }

@@ -12,7 +12,7 @@ use super::image::{instantiate, new_store};
 use super::launch::Launch;
 use super::life::Start;
 use super::process::Process;
-use super::system::{Pid, Signal, Status};
+use super::system::Pid;
 use super::{End, mapping, system_calls, wasi};
 use crate::vfs::Layer;
 
@@ -78,8 +78,8 @@ impl Program {
 }
 
 impl Instantiated {
-    pub fn process(&self) -> &Process {
-        self.store.data()
+    pub fn process(&mut self) -> &mut Process {
+        self.store.data_mut()
     }
 
     pub async fn run(mut self) -> Left {
@@ -91,15 +91,14 @@ impl Instantiated {
             let Some(Fork::Requested(child)) = self.store.data_mut().fork.take() else {
                 return Left::Ended(End::Exited(0));
             };
-            let member = child.member.clone();
+            let pid = child.member.pid;
             let forked = self.copy_into(*child).await.map(Start::Forked).map(Start::detach);
+            let parent = self.process();
             if forked.is_err() {
-                member.end(Status::Signalled(Signal::KILL));
-                let _ = self.process().member.reap(member.pid.cast_signed());
-                member.system.note_refusal(&self.process().family);
+                let _ = parent.member.reap(pid.cast_signed());
+                parent.member.system.note_refusal(&parent.family);
             }
-            let returned = forked.map(|()| member.pid).map_err(|_| Errno::Nomem);
-            self.store.data_mut().fork = Some(Fork::Returning(returned));
+            parent.fork = Some(Fork::Returning(forked.map(|()| pid).map_err(|_| Errno::Nomem)));
         };
         if let Some(launch) = self.store.data_mut().successor.take() {
             return Left::ForAnother(Box::new(self.store.into_data()), launch);

@@ -33,8 +33,8 @@ pub async fn run_shell(
     descriptors.open_standard(&console, Some(Arc::new(output_closed.clone().drop_guard())));
     console.attach(streams);
 
-    let member = Member::first(system, Some(family.clone()), Some(place));
-    let process = Process::new(member.clone(), family.clone(), console.clone(), descriptors);
+    let membership = Member::first(system, Some(family.clone()), Some(place));
+    let process = Process::new(membership, family.clone(), console.clone(), descriptors);
     let launch = Launch {
         executable: bash,
         name: "bash".into(),
@@ -43,10 +43,9 @@ pub async fn run_shell(
     };
     let (end, interrupted) = tokio::select! {
         biased;
-        end = Start::fresh(process, launch).run() => (end, false),
+        (end, _) = Start::fresh(process, launch).run() => (end, false),
         () = deadline.alarm() => (End::Killed(Signal::KILL), true),
     };
-    member.end(end.status());
 
     if !interrupted {
         tokio::select! {

@@ -119,7 +119,7 @@ impl Sandbox {
         hung_up: CancellationToken,
     ) -> Result<Execution, Error> {
         let (state, started) = (&self.0, Instant::now());
-        context.lost |= context.interpreter.take_if(|it| it.was_killed()).is_some();
+        context.free_if_killed();
         let persistent = run.context.is_some();
         let cell = Cell {
             code: std::mem::take(&mut run.code),
@@ -185,6 +185,7 @@ impl Sandbox {
         let before = system.tree.lock().snapshot();
         let streams = Streams::new(run.stdin, run.events, limits.output as usize);
         let outcome = execute(Deadline::new(run.timeout.0, hung_up), streams).await;
+        self.0.contexts.free_killed();
         let after = system.tree.lock().snapshot();
         let circumstances = Circumstances {
             is_command: run.language == Language::Bash,

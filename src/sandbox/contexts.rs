@@ -25,6 +25,10 @@ pub(super) struct Context {
 }
 
 impl Context {
+    pub fn free_if_killed(&mut self) {
+        self.lost |= self.interpreter.take_if(|interpreter| interpreter.was_killed()).is_some();
+    }
+
     pub fn free(&mut self) {
         self.interpreter = None;
         self.place = None;
@@ -59,6 +63,14 @@ impl Contexts {
             .extract_if(|(_, key), _| key == name)
             .map(|(_, context)| context)
             .collect()
+    }
+
+    /// An idle context that another process has killed cannot free itself.
+    pub fn free_killed(&self) {
+        for mut context in self.named.lock().values().filter_map(|context| context.try_lock().ok())
+        {
+            context.free_if_killed();
+        }
     }
 
     pub fn clear(&self) {

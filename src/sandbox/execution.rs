@@ -192,7 +192,7 @@ fn timed_out(end: End, call: &Circumstances) -> Failure {
 
 fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
     let (code, what) =
-        (end.exit_code(), if call.is_command { "the shell" } else { "the interpreter" });
+        (end.exit_code(), if call.is_command { "the command" } else { "the interpreter" });
     let out_of_memory =
         || format!("out of memory: the sandbox's limits.memory is {} bytes", call.memory_limit);
     let failed = |status, name, message| (status, code, Some(Failure::from_host(name, message)));
@@ -204,7 +204,7 @@ fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
             (Status::Error, code, Some(failure))
         }
         End::Reported(_) | End::Exited(_) if code == 0 => (Status::Ok, 0, None),
-        End::Reported(_) | End::Exited(_) if call.is_command => {
+        End::Exited(_) if call.is_command => {
             failed(Status::Error, "CommandFailed", format!("exit code {code}"))
         }
         End::Reported(_) | End::Exited(_) => failed(Status::Error, "SystemExit", code.to_string()),

@@ -144,6 +144,22 @@ impl Sandbox<'_> {
         self.run(json!({ "code": code }))
     }
 
+    pub fn bash(&self, code: &str) -> Value {
+        self.run(json!({ "language": "bash", "code": code }))
+    }
+
+    /// What a command prints. It must succeed, and print nothing on standard error.
+    #[track_caller]
+    pub fn output_of(&self, code: &str) -> String {
+        let execution = self.bash(code);
+        assert_eq!(
+            (text(&execution["status"]), text(&execution["stderr"])),
+            ("ok", ""),
+            "{execution}"
+        );
+        text(&execution["stdout"]).to_owned()
+    }
+
     /// The plain text of a cell's value. The cell must succeed.
     #[track_caller]
     pub fn eval(&self, language: &str, code: &str) -> String {

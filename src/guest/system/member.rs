@@ -37,7 +37,23 @@ impl Status {
     }
 }
 
-/// A process in the table, which it stays in at least until [`Self::end`].
+/// Keeps a process in the table. Dropping it ends the process, as killed unless it says otherwise.
+pub struct Membership {
+    pub member: Member,
+    pub status: Status,
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let system = &self.member.system;
+        let gone = system.table.lock().end(self.member.pid, self.status);
+        let mut tree = system.tree.lock();
+        gone.into_iter().for_each(|pid| tree.remove_process(pid));
+        system.endings.notify_waiters();
+    }
+}
+
+/// For use only while its [`Membership`] lasts.
 #[derive(Clone)]
 pub struct Member {
     pub system: Arc<System>,
@@ -49,7 +65,11 @@ pub struct Member {
 
 impl Member {
     /// Adds a process that leads a session of its own.
-    pub fn first(system: &Arc<System>, family: Option<Arc<Family>>, place: Option<Place>) -> Self {
+    pub fn first(
+        system: &Arc<System>,
+        family: Option<Arc<Family>>,
+        place: Option<Place>,
+    ) -> Membership {
         let mut table = system.table.lock();
         let pid = table.next_pid();
         let member =
@@ -76,11 +96,11 @@ impl Member {
         table.entries.insert(pid, entry);
         drop(table);
         system.tree.lock().add_process(pid);
-        member
+        Membership { member, status: Status::Signalled(Signal::KILL) }
     }
 
     /// Adds a child, as `fork` would.
-    pub fn child(&self, family: Arc<Family>, place: Place) -> Self {
+    pub fn child(&self, family: Arc<Family>, place: Place) -> Membership {
         let child = Self::first(&self.system, Some(family), Some(place));
         let own = self.entry();
         let inherited = (
@@ -91,7 +111,7 @@ impl Member {
             own.signals.for_fork(),
         );
         drop(own);
-        let mut entry = child.entry();
+        let mut entry = child.member.entry();
         entry.parent = self.pid;
         (entry.group, entry.session, entry.name, entry.arguments, entry.signals) = inherited;
         drop(entry);
@@ -106,13 +126,6 @@ impl Member {
 
     pub fn name(&self) -> String {
         self.entry().name.clone()
-    }
-
-    pub fn end(&self, status: Status) {
-        let gone = self.system.table.lock().end(self.pid, status);
-        let mut tree = self.system.tree.lock();
-        gone.into_iter().for_each(|pid| tree.remove_process(pid));
-        self.system.endings.notify_waiters();
     }
 
     /// Runs the process's `work`, except while it is stopped and unless it is killed.

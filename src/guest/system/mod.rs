@@ -20,7 +20,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use wasmtime_wasi::p1::types::Errno;
 
 pub use self::family::Family;
-pub(super) use self::member::{Member, Status};
+pub(super) use self::member::{Member, Membership, Status};
 pub(super) use self::pipe::{Pipe, PipeEnd};
 pub use self::signals::Signal;
 pub(super) use self::signals::{Action, Signals};

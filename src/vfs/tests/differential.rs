@@ -110,6 +110,7 @@ impl Pair {
             truncate: sometimes(OFlags::TRUNC, 6),
             no_follow: sometimes(OFlags::NOFOLLOW, 6),
             directory: false,
+            mode: None,
         };
         let ours = self.tree.open(self.home, &path, options);
         let real = openat(&self.real, &path, flags, 0o644.into());
