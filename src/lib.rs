@@ -1,5 +1,5 @@
-//! A code sandbox for AI agents: real Python and JavaScript inside WebAssembly, around a private
-//! `/home/user`.
+//! A code sandbox for AI agents: real Python, JavaScript and GNU bash inside WebAssembly, around a
+//! private `/home/user`.
 //!
 //! ```
 //! use belljar::{Belljar, Config, Run, SandboxOptions};

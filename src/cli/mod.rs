@@ -18,7 +18,7 @@ use crate::setup::Runtime;
 /// As with `timeout` and `docker run`: our own failure, and not the guest's.
 const OUR_FAILURE: u8 = 125;
 
-/// A code sandbox for AI agents: Python and JavaScript inside WebAssembly.
+/// A code sandbox for AI agents: Python, JavaScript and GNU bash inside WebAssembly.
 #[derive(Parser)]
 #[command(name = "belljar", version)]
 struct Cli {

@@ -42,7 +42,10 @@ fn sandboxes_share_nothing_and_see_nothing_of_the_host() {
     let second = server.sandbox();
     let seen = "import math, os; round(math.pi, 2), os.listdir('/tmp'), os.listdir(), {'MINE', 'HOST_SECRET'} & set(os.environ)";
     assert_eq!(second.eval("python", seen), "(3.14, [], [], set())");
-    assert_eq!(second.eval("python", "os.listdir('/../..')"), "['dev', 'home', 'tmp', 'usr']");
+    assert_eq!(
+        second.eval("python", "os.listdir('/../..')"),
+        "['bin', 'dev', 'etc', 'home', 'proc', 'tmp', 'usr']"
+    );
     assert_eq!(second.python("open('/usr/local/lib/x', 'w')")["error"]["name"], "PermissionError");
     assert_eq!(
         second.python("open(os.__file__.replace('os.py', 'abc.py'), 'ab')")["status"],

@@ -79,7 +79,7 @@ fn no_path_or_link_reaches_the_host() {
         }
     }
     sandbox
-        .python("import os; os.symlink('/etc/passwd', 'host'); os.symlink('/dev/zero', 'endless')");
+        .python("import os; os.symlink('/etc/hosts', 'host'); os.symlink('/dev/zero', 'endless')");
     assert_eq!((sandbox.read("host").status, sandbox.read("endless").status), (404, 400));
     assert_eq!(sandbox.file("PUT", "endless", b"x").status, 400);
 }

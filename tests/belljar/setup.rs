@@ -129,6 +129,26 @@ fn a_server_without_a_runtime_is_alive_and_not_ready() {
 }
 
 #[test]
+fn python_does_not_wait_for_the_terminal_and_is_told_when_it_cannot_be_had() {
+    belljar();
+    let cache = empty_cache();
+    for entry in
+        entries(&belljar::Config::default().cache, "python-").into_iter().filter(|it| it.is_dir())
+    {
+        std::os::unix::fs::symlink(&entry, cache.path().join(entry.file_name().unwrap())).unwrap();
+    }
+    let run = |code: &str| finish(belljar_in(&cache).args(["run", "-c", code]).env("PATH", ""));
+    let looked = run("import shutil; shutil.which('grep'), shutil.which('git')");
+    assert_eq!(looked, (0, "('/usr/bin/grep', None)\n".into(), String::new()));
+    assert!(entries(cache.path(), "shell").is_empty());
+
+    let (code, _, stderr) = run("import subprocess; subprocess.run(['true'])");
+    assert!(code == 1 && stderr.contains("`belljar setup shell`"), "{stderr}");
+    let (code, _, stderr) = finish(belljar_in(&cache).args(["setup", "shell"]).env("PATH", ""));
+    assert!(code == 125 && stderr.contains("install GNU make"), "{stderr}");
+}
+
+#[test]
 #[ignore = "builds every runtime from nothing, which takes minutes"]
 fn from_an_empty_cache_the_readmes_example_works_and_images_come_out_the_same() {
     let cache = empty_cache();
@@ -140,4 +160,15 @@ fn from_an_empty_cache_the_readmes_example_works_and_images_come_out_the_same() 
     );
     assert_same_image_as_the_shared_cache(cache.path(), "python-image-");
     assert_same_image_as_the_shared_cache(cache.path(), "javascript-image-");
+
+    assert!(entries(cache.path(), "shell").is_empty(), "they waited for the terminal");
+    let (code, stdout, stderr) =
+        finish(belljar_in(&cache).args(["run", "--timeout", "30", "-c", "!echo 6*7 | bc"]));
+    assert!(code == 0 && stdout == "42\n" && stderr.contains("building bash"), "{stderr}");
+    let built =
+        entries(cache.path(), "shell-").into_iter().filter(|it| it.join("modules").exists());
+    for module in built.flat_map(|package| entries(&package.join("modules"), "")) {
+        let twin = belljar::Config::default().cache.join(module.strip_prefix(&cache).unwrap());
+        assert!(fs::read(&module).unwrap() == fs::read(twin).unwrap(), "{module:?} differs");
+    }
 }

@@ -37,6 +37,7 @@ fn tools_are_listed_in_each_format_with_schemas_that_stand_alone() {
         json!({
             "CREATE_SANDBOX": null,
             "EXECUTE_CODE": ["code_to_execute"],
+            "RUN_TERMINAL_CMD": ["command"],
             "GET_FILE_CMD": ["sandbox_id", "file_path"],
             "UPLOAD_FILE_CMD": ["sandbox_id", "file", "destination_path"],
         })
