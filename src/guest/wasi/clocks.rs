@@ -35,6 +35,10 @@ impl Process {
             return Err(Errno::Inval.into());
         }
         let delays: Vec<_> = subscriptions.iter().map(|wanted| self.delay_of(wanted)).collect();
+        // `sched_yield` cannot suspend the guest, so a sleep of no length stands in for it.
+        if delays == [Duration::ZERO] {
+            self.take_turns(memory).await.map_err(Error::trap)?;
+        }
         let (started, descriptors) = (Instant::now(), self.descriptors.clone());
         let mut timer = pin!(sleep(delays.iter().copied().min().unwrap_or_default()));
         let events = poll_fn(|context| {
