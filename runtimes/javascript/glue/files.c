@@ -60,7 +60,8 @@ NATIVE(open_file) {
         WORKING_FOLDER, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, path, integer(ctx, argv[1]),
         all_rights & ~withheld, 0, JS_ToBool(ctx, argv[4]) ? __WASI_FDFLAGS_APPEND : 0, &fd);
     JS_FreeCString(ctx, path);
-    return outcome(ctx, error, fd);
+    // Opening a FIFO waits for its other side.
+    return error && throw_if_stopping(ctx) ? JS_EXCEPTION : outcome(ctx, error, fd);
 }
 
 NATIVE(close_file) {
@@ -79,12 +80,21 @@ static JSValue transfer(JSContext *ctx, JSValueConst *argv, bool is_write) {
     const __wasi_iovec_t target = {bytes, size};
     __wasi_size_t count = 0;
     __wasi_errno_t error = 0;
+    // Other processes may share the flag, so it is set only for the length of the call.
+    __wasi_fdstat_t usual;
+    const bool must_not_wait = JS_ToBool(ctx, argv[3]) && !__wasi_fd_fdstat_get(fd, &usual);
+    if (must_not_wait) {
+        (void)__wasi_fd_fdstat_set_flags(fd, usual.fs_flags | __WASI_FDFLAGS_NONBLOCK);
+    }
     if (position < 0) {
         error = is_write ? __wasi_fd_write(fd, &source, 1, &count)
                          : __wasi_fd_read(fd, &target, 1, &count);
     } else {
         error = is_write ? __wasi_fd_pwrite(fd, &source, 1, position, &count)
                          : __wasi_fd_pread(fd, &target, 1, position, &count);
+    }
+    if (must_not_wait) {
+        (void)__wasi_fd_fdstat_set_flags(fd, usual.fs_flags);
     }
     return throw_if_stopping(ctx) ? JS_EXCEPTION : outcome(ctx, error, count);
 }
@@ -216,7 +226,7 @@ NATIVE(change_tree) {
 
 static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("open", 5, open_file),         JS_CFUNC_DEF("close", 1, close_file),
-    JS_CFUNC_DEF("read", 3, read_file),         JS_CFUNC_DEF("write", 3, write_file),
+    JS_CFUNC_DEF("read", 4, read_file),         JS_CFUNC_DEF("write", 4, write_file),
     JS_CFUNC_DEF("truncate", 2, truncate_file), JS_CFUNC_DEF("stat", 2, stat_file),
     JS_CFUNC_DEF("setTimes", 3, set_times),     JS_CFUNC_DEF("listFolder", 1, list_folder),
     JS_CFUNC_DEF("readLink", 1, read_link),     JS_CFUNC_DEF("changeTree", 3, change_tree),

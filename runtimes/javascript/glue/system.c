@@ -1,4 +1,4 @@
-// The host's call, clocks, randomness and environment.
+// The host's call, clocks, waiting, randomness and environment.
 
 #include "engine.h"
 #include "native.h"
@@ -41,19 +41,68 @@ NATIVE(monotonic_nanoseconds) {
     return JS_NewBigUint64(ctx, now);
 }
 
-NATIVE(sleep_milliseconds) {
+static __wasi_subscription_t subscribe_to_alarm(double milliseconds) {
+    const double longest = 1e12;
+    const double bounded = milliseconds < longest ? milliseconds : longest;
+    const __wasi_timestamp_t delay = bounded > 0 ? (__wasi_timestamp_t)(bounded * 1e6) + 1 : 0;
+    return (__wasi_subscription_t){
+        .u = {.tag = __WASI_EVENTTYPE_CLOCK,
+              .u.clock = {.id = __WASI_CLOCKID_MONOTONIC, .timeout = delay}}};
+}
+
+static uint32_t number_at(JSContext *ctx, JSValueConst list, uint32_t index) {
+    JSValue item = JS_GetPropertyUint32(ctx, list, index);
+    uint32_t number = 0;
+    JS_ToUint32(ctx, &number, item);
+    JS_FreeValue(ctx, item);
+    return number;
+}
+
+static __wasi_subscription_t subscribe_to_descriptor(JSContext *ctx, JSValueConst waits,
+                                                     uint32_t index) {
+    JSValue wait = JS_GetPropertyUint32(ctx, waits, index);
+    const __wasi_fd_t fd = number_at(ctx, wait, 0);
+    const bool is_write = number_at(ctx, wait, 1) != 0;
+    JS_FreeValue(ctx, wait);
+    return (__wasi_subscription_t){
+        .userdata = index,
+        .u = {.tag = is_write ? __WASI_EVENTTYPE_FD_WRITE : __WASI_EVENTTYPE_FD_READ,
+              .u.fd_read = {fd}}};
+}
+
+NATIVE(poll_descriptors) {
+    int64_t length = 0;
     double milliseconds = 0;
-    if (JS_ToFloat64(ctx, &milliseconds, argv[0]) || throw_if_stopping(ctx)) {
+    if (JS_GetLength(ctx, argv[0], &length) || JS_ToFloat64(ctx, &milliseconds, argv[1]) ||
+        throw_if_stopping(ctx)) {
         return JS_EXCEPTION;
     }
-    const __wasi_subscription_t alarm = {
-        .u = {.tag = __WASI_EVENTTYPE_CLOCK,
-              .u.clock = {.id = __WASI_CLOCKID_MONOTONIC,
-                          .timeout = (__wasi_timestamp_t)(milliseconds * 1e6) + 1}}};
-    __wasi_event_t event;
-    __wasi_size_t count = 0;
-    (void)__wasi_poll_oneoff(&alarm, &event, 1, &count);
-    return throw_if_stopping(ctx) ? JS_EXCEPTION : JS_UNDEFINED;
+    const uint32_t count = length;
+    __wasi_subscription_t *wanted =
+        js_malloc(ctx, (count + 1) * (sizeof *wanted + sizeof(__wasi_event_t)));
+    if (!wanted) {
+        return JS_EXCEPTION;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        wanted[i] = subscribe_to_descriptor(ctx, argv[0], i);
+    }
+    wanted[count] = subscribe_to_alarm(milliseconds);
+
+    __wasi_event_t *events = (__wasi_event_t *)(wanted + count + 1);
+    __wasi_size_t event_count = 0;
+    const __wasi_errno_t error = __wasi_poll_oneoff(wanted, events, count + 1, &event_count);
+    JSValue ready = error ? JS_NewInt32(ctx, -error) : JS_NewArray(ctx);
+    for (uint32_t i = 0, found = 0; !error && i < event_count; i++) {
+        if (events[i].type != __WASI_EVENTTYPE_CLOCK) {
+            JS_SetPropertyUint32(ctx, ready, found++, JS_NewUint32(ctx, events[i].userdata));
+        }
+    }
+    js_free(ctx, wanted);
+    if (throw_if_stopping(ctx)) {
+        JS_FreeValue(ctx, ready);
+        return JS_EXCEPTION;
+    }
+    return ready;
 }
 
 NATIVE(reseed) {
@@ -95,7 +144,7 @@ NATIVE(memory_usage) {
 static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("callHost", 1, call_host),
     JS_CFUNC_DEF("monotonicNanoseconds", 0, monotonic_nanoseconds),
-    JS_CFUNC_DEF("sleep", 1, sleep_milliseconds),
+    JS_CFUNC_DEF("poll", 2, poll_descriptors),
     JS_CFUNC_DEF("reseed", 0, reseed),
     JS_CFUNC_DEF("environment", 0, environment),
     JS_CFUNC_DEF("memoryUsage", 0, memory_usage),

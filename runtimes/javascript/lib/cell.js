@@ -2,15 +2,16 @@
 
 import { plainText } from './display.js';
 import { describeInterrupt, describeThrown, failure } from './failure.js';
-import { removeCellGlobals } from './globals.js';
+import { defineGlobals, removeCellGlobals } from './globals.js';
 import { ask } from './host.js';
 import { EventLoop } from './loop.js';
 import { forgetUnfinishedModules } from './modules/commonjs.js';
 import { runMain } from './modules/main.js';
 import { native } from './native.js';
+import { abandonChildren, keepChildren, reapChildren } from './node/child-process/children.js';
 import { path } from './node/path.js';
-import { now, resetTimeOrigin } from './node/performance.js';
-import { beginCell, emitExit, exitState, loadEnvironment, process } from './node/process.js';
+import { now } from './node/performance.js';
+import { beginCell, beginProcess, emitExit, exitState, process } from './node/process.js';
 import { dropTasks } from './schedule.js';
 import { startCell } from './source.js';
 
@@ -19,16 +20,16 @@ import { startCell } from './source.js';
 let cellNumber = 0;
 let isLastCell = false;
 
-export function run() {
+/** @param {Cell} cell */
+export function runCell({ code, script, args, fresh, last, timeout }) {
   cellNumber++;
-  /** @type {Cell} */
-  const { code, script, args, fresh, last, timeout } = ask('next_cell').cell;
   isLastCell = last;
   if (fresh) {
-    native.reseed();
-    resetTimeOrigin();
-    loadEnvironment(fresh);
+    beginProcess(native.environment());
+    for (const [name, value] of fresh) process.env[name] = value;
+    defineGlobals({ __dirname: process.cwd() });
   }
+  reapChildren();
   const file = script && path.resolve(script);
   beginCell(file ? [file, ...args] : args, last);
   if (file && last) removeCellGlobals();
@@ -72,13 +73,15 @@ function ending(threw, thrown, wasInterrupted) {
  * @param {unknown} thrown
  * @param {boolean} wasInterrupted
  */
-export function report(threw, thrown, wasInterrupted) {
+export function reportCell(threw, thrown, wasInterrupted) {
   const finished = ending(threw, thrown, wasInterrupted);
   if (threw) {
+    abandonChildren(wasInterrupted);
     dropTasks((task) => wasInterrupted || task.cell === cellNumber);
     native.dropJobs();
     forgetUnfinishedModules();
     native.rejections.length = 0;
   }
+  keepChildren();
   ask({ finished });
 }

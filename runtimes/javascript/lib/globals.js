@@ -12,7 +12,7 @@ import { URLSearchParams } from './node/url/search-params.js';
 import { URL } from './node/url/url.js';
 
 /** @param {Record<string, unknown>} values */
-function define(values) {
+export function defineGlobals(values) {
   for (const [name, value] of Object.entries(values)) {
     Reflect.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
@@ -22,7 +22,7 @@ export function installGlobals() {
   // Having no file, it requires from the working folder.
   const cellModule = new Module('.', null);
   setMainModule(cellModule);
-  define({
+  defineGlobals({
     ...timers,
     Buffer,
     TextDecoder,
@@ -37,7 +37,6 @@ export function installGlobals() {
     global: globalThis,
     module: cellModule,
     exports: cellModule.exports,
-    __dirname: process.cwd(),
   });
 }
 

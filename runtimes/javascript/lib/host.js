@@ -1,6 +1,6 @@
 // Messages to the host, and the two output streams.
 
-import { CURRENT_POSITION, native } from './native.js';
+import { CURRENT_POSITION, Errno, native } from './native.js';
 
 /**
  * @typedef {object} Cell
@@ -11,6 +11,8 @@ import { CURRENT_POSITION, native } from './native.js';
  * @property {boolean} last
  * @property {number} timeout
  */
+
+/** @typedef {{args: string[], environment: string[]}} Command */
 
 /** @typedef {{name: string, message: string, traceback: string}} Failure */
 
@@ -43,6 +45,38 @@ export function ask(request) {
 }
 
 /**
+ * For a request that can fail. Like the glue, it gives a failure as a negated error number.
+ * @param {string | object} request
+ */
+export function attempt(request) {
+  const reply = ask(request);
+  return Object.hasOwn(reply, 'errno') ? -reply.errno : reply;
+}
+
+/**
+ * Those whose listeners have yet to be called.
+ * @type {number[]}
+ */
+export const caughtSignals = [];
+
+export function collectSignals() {
+  caughtSignals.push(...ask('take_signals').signals.numbers);
+}
+
+/**
+ * Repeats a call that a signal cut short. The signal's listeners wait for the event loop.
+ * @type {<T>(call: () => T) => T}
+ */
+export const despiteSignals = (call) => {
+  for (;;) {
+    const result = call();
+    if (result !== Errno.EINTR) return result;
+    collectSignals();
+  }
+};
+
+/**
+ * Returns 0, or the failure that stopped it.
  * @param {number} fd
  * @param {string | Uint8Array} data
  */
@@ -50,7 +84,10 @@ export function print(fd, data) {
   let rest = typeof data === 'string' ? native.encodeUtf8(data) : data;
   for (;;) {
     const written = native.write(fd, rest, CURRENT_POSITION);
-    if (written <= 0 || written === rest.length) return;
-    rest = rest.subarray(written);
+    if (written === rest.length) return 0;
+    if (written >= 0) rest = rest.subarray(written);
+    else if (written === Errno.EAGAIN) despiteSignals(() => native.poll([[fd, true]], Infinity));
+    else if (written === Errno.EINTR) collectSignals();
+    else return written;
   }
 }

@@ -1,14 +1,20 @@
 // The event loop, and the rules for when a cell is over.
 
-import { print, STDERR } from './host.js';
+import { codedError } from './errors.js';
+import { caughtSignals, print, STDERR } from './host.js';
+import { inspect } from './inspect/inspect.js';
 import { native, PromiseState } from './native.js';
 import { now } from './node/performance.js';
-import { process } from './node/process.js';
+import { exitState, process } from './node/process.js';
+import { takeSignals } from './node/signals.js';
+import { isError } from './node/types.js';
 import {
   cancel,
+  newTask,
   setParent,
   startTimer,
   supervisors,
+  waitingDescriptors,
   waitingImmediates,
   waitingTicks,
   waitingTimers,
@@ -20,6 +26,7 @@ import {
  * @typedef {object} RunningCell
  * @property {number} number
  * @property {boolean} isLast
+ * @property {boolean} [isCommand] Its promise may be left unsettled.
  * @property {number} deadline When the host interrupts it, in the time of `performance.now()`.
  */
 
@@ -29,7 +36,10 @@ const DEADLINE_MARGIN = 50;
 
 /** @type {(error: unknown, origin?: string) => void} */
 const uncaught = (error, origin = 'uncaughtException') => {
-  if (!process.emit('uncaughtException', error, origin)) throw error;
+  exitState.isHandlingError = true;
+  const wasHandled = process.emit('uncaughtException', error, origin);
+  exitState.isHandlingError = false;
+  if (!wasHandled) throw error;
 };
 
 /**
@@ -60,17 +70,44 @@ function runMicrotasks() {
   } while (!guarded(native.runJobs) || waitingTicks.length > 0);
 }
 
-function raiseUnhandledRejections() {
+/** @param {unknown} reason */
+function rejectionError(reason) {
+  if (isError(reason)) return reason;
+  const shown = typeof reason === 'string' ? reason : inspect(reason);
+  const message = `A promise that has no handler was rejected with the reason "${shown}".`;
+  const error = codedError(Error, 'ERR_UNHANDLED_REJECTION', message);
+  return Object.defineProperty(error, 'name', { value: 'UnhandledPromiseRejection' });
+}
+
+/** @param {boolean} [wrapsValues] Whether a reason that is not an error is put in one. */
+function raiseUnhandledRejections(wrapsValues) {
   while (native.rejections.length > 0) {
     for (const promise of native.rejections.splice(0)) {
       if (native.promiseIsHandled(promise)) continue;
       const reason = native.promiseResult(promise);
       if (!process.emit('unhandledRejection', reason, promise)) {
-        stray(reason, 'unhandledRejection');
+        stray(
+          wrapsValues && supervisors.size === 0 ? rejectionError(reason) : reason,
+          'unhandledRejection',
+        );
       }
     }
     runMicrotasks();
   }
+}
+
+/**
+ * Ends early for a signal or a descriptor. Returns the tasks whose descriptors are ready, oldest
+ * first, so that a child's output comes before its exit.
+ * @param {number} time
+ */
+function waitUntil(time) {
+  const wait = time - now();
+  if (wait <= 0 && waitingDescriptors.size === 0) return [];
+  const ready = native.poll([...waitingDescriptors.values()], wait);
+  if (typeof ready === 'number') return [];
+  const tasks = [...waitingDescriptors.keys()];
+  return ready.map((index) => tasks[index]).sort((a, b) => a.order - b.order);
 }
 
 export class EventLoop {
@@ -104,9 +141,9 @@ export class EventLoop {
     if (this.#cell.isLast) this.#checkAwaited();
     this.#finishTask();
     // Node takes over a millisecond to start its loop, so a first zero timeout beats immediates.
-    if (waitingImmediates.size > 0 && waitingTimers[0]?.due <= now() + 1) native.sleep(1);
+    if (waitingImmediates.size > 0 && waitingTimers[0]?.due <= now() + 1) native.poll([], 1);
 
-    while (this.#awaited) {
+    while (this.isUnsettled && !this.#cell.isCommand) {
       const canSettle = this.#cell.isLast
         ? this.#some((task) => task.isRef)
         : this.#some(() => true);
@@ -116,8 +153,14 @@ export class EventLoop {
       }
     }
     if (this.#cell.isLast) return this.#runToExit();
+    // Or the children of earlier cells would keep their pipes through cells that never wait.
+    if (waitingDescriptors.size > 0) this.#turn(0);
     do this.#runWhileHeld();
     while (this.#announceIdle());
+  }
+
+  get isUnsettled() {
+    return this.#awaited !== null;
   }
 
   /** Returns whether there was anyone to tell. */
@@ -131,7 +174,11 @@ export class EventLoop {
 
   /** @param {(task: Task) => boolean} test */
   #some(test) {
-    return waitingTimers.some(test) || waitingImmediates.values().some(test);
+    return (
+      waitingTimers.some(test) ||
+      waitingImmediates.values().some(test) ||
+      waitingDescriptors.keys().some(test)
+    );
   }
 
   /** @type {(task: Task) => boolean} */
@@ -165,15 +212,20 @@ export class EventLoop {
           return;
         }
       }
-      this.#turn();
+      this.#turn(graceEnd);
     }
   }
 
-  #turn() {
-    const wait = waitingImmediates.size > 0 ? 0 : waitingTimers[0].due - now();
-    if (wait > 0) native.sleep(wait);
+  /** @param {number} limit The latest time to wait until. */
+  #turn(limit = Infinity) {
+    const isBusy = waitingImmediates.size > 0 || caughtSignals.length > 0;
+    const ready = waitUntil(isBusy ? 0 : Math.min(waitingTimers[0]?.due ?? Infinity, limit));
     const start = now();
     while (waitingTimers[0]?.due <= start) this.#runTask(waitingTimers[0]);
+    for (const task of ready) if (waitingDescriptors.has(task)) this.#runTask(task);
+    for (const [name, number] of takeSignals()) {
+      this.#runTask(newTask(() => process.emit(name, name, number)));
+    }
     for (const task of [...waitingImmediates]) if (waitingImmediates.has(task)) this.#runTask(task);
   }
 
@@ -197,7 +249,7 @@ export class EventLoop {
   #finishTask() {
     runMicrotasks();
     this.#checkAwaited();
-    raiseUnhandledRejections();
+    raiseUnhandledRejections(this.#cell.isCommand);
     this.#checkAwaited();
   }
 

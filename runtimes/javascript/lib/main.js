@@ -1,7 +1,8 @@
 // The driver's entry point, evaluated once by `boot`.
 
-import { report, run } from './cell.js';
+import { reportCell, runCell } from './cell.js';
 import { installGlobals } from './globals.js';
+import { ask } from './host.js';
 import { installCollation } from './locale/collation.js';
 import { installDateFormats } from './locale/dates.js';
 import { installNumberFormats } from './locale/numbers.js';
@@ -15,4 +16,6 @@ installNumberFormats();
 installDateFormats();
 installCollation();
 
-native.hooks = { run, report, resolveModule, loadModule };
+const run = () => runCell(ask('next_cell').cell);
+
+native.hooks = { run, report: reportCell, resolveModule, loadModule };

@@ -6,12 +6,14 @@
  */
 
 /**
- * File type, permission bits, device, inode, links, size, and three times in nanoseconds.
+ * File type, permission and FIFO bits, device, inode, links, size, and three times in nanoseconds.
  * @typedef {[number, number, number, number, number, number, bigint, bigint, bigint]} RawStat
  */
 
+/** @typedef {[fd: number, isWrite: boolean]} Wait */
+
 /**
- * File calls take absolute paths, and fail by returning a negated WASI error number.
+ * File calls fail by returning a negated WASI error number.
  * @typedef {object} Native
  * @property {Record<string, Function>} hooks What the glue calls back.
  * @property {Promise<unknown>[]} rejections Promises that had no handler when they were rejected.
@@ -26,7 +28,7 @@
  * @property {(compiled: Compiled) => Promise<unknown>} evaluate A script resolves to `{value}`.
  * @property {(request: string) => string} callHost
  * @property {() => bigint} monotonicNanoseconds
- * @property {(milliseconds: number) => void} sleep
+ * @property {(waits: Wait[], milliseconds: number) => number[] | number} poll The indexes of those that are ready.
  * @property {() => void} reseed
  * @property {() => string[]} environment
  * @property {() => [total: number, used: number, buffers: number]} memoryUsage
@@ -43,8 +45,8 @@
  * @property {(object: object) => (string | symbol)[]} namedKeys
  * @property {(path: string, flags: number, read: boolean, write: boolean, append: boolean) => number} open
  * @property {(fd: number) => number} close
- * @property {(fd: number, bytes: Uint8Array, position: number) => number} read
- * @property {(fd: number, bytes: Uint8Array, position: number) => number} write
+ * @property {(fd: number, bytes: Uint8Array, position: number, mustNotWait?: boolean) => number} read
+ * @property {(fd: number, bytes: Uint8Array, position: number, mustNotWait?: boolean) => number} write
  * @property {(fd: number, size: number) => number} truncate
  * @property {(file: string | number, followLinks: boolean) => RawStat | number} stat
  * @property {(path: string, accessed: bigint, modified: bigint) => number} setTimes
@@ -62,3 +64,20 @@ export const TreeChange = { mkdir: 0, rmdir: 1, unlink: 2, rename: 3, link: 4, s
 
 /** As the position of a read or write: wherever the descriptor stands. */
 export const CURRENT_POSITION = -1;
+
+/** As the glue returns them. */
+export const Errno = {
+  EACCES: -2,
+  EAGAIN: -6,
+  EEXIST: -20,
+  EINTR: -27,
+  EISDIR: -31,
+  ELOOP: -32,
+  EMFILE: -33,
+  ENOBUFS: -42,
+  ENOENT: -44,
+  ENOEXEC: -45,
+  ENOTDIR: -54,
+  EPIPE: -64,
+  ETIMEDOUT: -73,
+};

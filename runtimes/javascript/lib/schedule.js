@@ -1,6 +1,8 @@
-// What is waiting to run: timers, immediates and ticks.
+// What is waiting to run: timers, immediates, ticks, and tasks that wait for a descriptor.
 
 import { now } from './node/performance.js';
+
+/** @import { Wait } from './native.js' */
 
 /**
  * @typedef {object} Task
@@ -21,6 +23,8 @@ import { now } from './node/performance.js';
 export const waitingTimers = [];
 /** @type {Set<Task>} */
 export const waitingImmediates = new Set();
+/** @type {Map<Task, Wait>} */
+export const waitingDescriptors = new Map();
 /** @type {(() => void)[]} */
 export const waitingTicks = [];
 
@@ -87,6 +91,7 @@ const sift = (task, place) => {
 /** @param {Task} task */
 export function cancel(task) {
   waitingImmediates.delete(task);
+  waitingDescriptors.delete(task);
   if (task.place < 0) return;
   const last = /** @type {Task} */ (waitingTimers.pop());
   if (last !== task) sift(last, task.place);
@@ -101,7 +106,10 @@ export const startTimer = (task, delay) => {
   sift(task, waitingTimers.push(task) - 1);
 };
 
-/** @param {(task: Task) => boolean} isDropped */
+/**
+ * Tasks that wait for a descriptor are left to its owner, who must close it too.
+ * @param {(task: Task) => boolean} isDropped
+ */
 export function dropTasks(isDropped) {
   waitingTicks.length = 0;
   supervisors.clear();

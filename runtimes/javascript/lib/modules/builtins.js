@@ -3,6 +3,7 @@
 import { codedError, unavailable, withMissing } from '../errors.js';
 import { assert, strictAssert } from '../node/assert.js';
 import { bufferModule } from '../node/buffer.js';
+import { childProcess } from '../node/child-process/index.js';
 import { console } from '../node/console.js';
 import { EventEmitter } from '../node/events.js';
 import { fs } from '../node/fs/index.js';
@@ -21,7 +22,7 @@ import { types } from '../node/types.js';
 import { url } from '../node/url/index.js';
 import { util } from '../node/util.js';
 
-const NOT_PROVIDED = `async_hooks child_process cluster constants crypto dgram diagnostics_channel
+const NOT_PROVIDED = `async_hooks cluster constants crypto dgram diagnostics_channel
   dns dns/promises domain http http2 https inspector inspector/promises net path/win32 punycode
   repl stream/web tls trace_events v8 vm wasi worker_threads zlib node:sea
   node:test/reporters`.split(/\s+/);
@@ -35,6 +36,7 @@ export const builtins = new Map(
     assert,
     'assert/strict': strictAssert,
     buffer: bufferModule,
+    child_process: childProcess,
     console,
     events: EventEmitter,
     fs,

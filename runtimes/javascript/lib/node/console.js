@@ -6,6 +6,7 @@ import { inspect } from '../inspect/inspect.js';
 import { userFrames } from '../stack.js';
 import { now } from './performance.js';
 import { process } from './process.js';
+import { ignoreFailure } from './stdio.js';
 import { formatTable } from './table.js';
 
 // Through the streams' `write`, which a cell may replace to capture its own output.
@@ -17,9 +18,10 @@ const counts = new Map();
 /** @type {Map<string, number>} */
 const startTimes = new Map();
 
-/** @type {(stream: {write: (text: string) => unknown}, text: string) => void} */
+/** @type {(stream: {write: (text: string, done: Function) => unknown}, text: string) => void} */
 const writeLine = (stream, text) => {
-  stream.write(indent ? `${indent}${text.replaceAll('\n', `\n${indent}`)}\n` : `${text}\n`);
+  const indented = indent ? `${indent}${text.replaceAll('\n', `\n${indent}`)}` : text;
+  stream.write(`${indented}\n`, ignoreFailure);
 };
 
 /** @param {unknown[]} values */

@@ -2,6 +2,7 @@
 
 import { withMissing } from '../errors.js';
 import { process } from './process.js';
+import { SIGNALS } from './signals.js';
 
 const { env } = process;
 
@@ -10,6 +11,7 @@ const homedir = () => env.HOME ?? '/home/user';
 export const os = withMissing(
   {
     EOL: '\n',
+    constants: { signals: SIGNALS },
     devNull: '/dev/null',
     arch: () => process.arch,
     availableParallelism: () => 1,

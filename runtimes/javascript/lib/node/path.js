@@ -39,7 +39,7 @@ const join = (...parts) => normalize(parts.filter(checked).join('/'));
 
 /** @param {string[]} parts */
 function resolve(...parts) {
-  const all = [currentDirectory(), ...parts];
+  const all = parts.findLastIndex(isAbsolute) < 0 ? [currentDirectory(), ...parts] : parts;
   return `/${segments(all.slice(all.findLastIndex(isAbsolute)).join('/')).join('/')}`;
 }
 

@@ -1,16 +1,19 @@
 // `process`.
 
 import { requireInteger, requireType, withMissing } from '../errors.js';
-import { print, STDERR, STDOUT } from '../host.js';
+import { ask, print, STDERR, STDOUT } from '../host.js';
 import { native } from '../native.js';
 import { waitingTicks } from '../schedule.js';
 import { EventEmitter } from './events.js';
-import { changeDirectory, currentDirectory } from './fs/calls.js';
-import { now } from './performance.js';
+import { changeDirectory, currentDirectory, umask } from './fs/calls.js';
+import { now, resetTimeOrigin } from './performance.js';
+import { catchSignalsFor, kill } from './signals.js';
 import { StandardOutput, stdin } from './stdio.js';
 
+const EXEC_PATH = '/usr/bin/node';
+
 /** How far the running cell has got with exiting. */
-export const exitState = { wasRequested: false, owesExitEvent: false };
+export const exitState = { wasRequested: false, owesExitEvent: false, isHandlingError: false };
 
 /** @type {number | undefined} */
 let exitCode;
@@ -56,7 +59,8 @@ function exit(code) {
 const emitWarning = (warning, type) => {
   const name = (typeof type === 'string' ? type : type?.type) ?? 'Warning';
   const error = typeof warning === 'string' ? Object.assign(new Error(warning), { name }) : warning;
-  print(STDERR, `${error.name}: ${error.message}\n`);
+  if (error.name === 'DeprecationWarning' && process.noDeprecation) return;
+  if (!process.noProcessWarnings) print(STDERR, `${error.name}: ${error.message}\n`);
   nextTick(() => process.emit('warning', error));
 };
 
@@ -68,10 +72,11 @@ export const process = Object.assign(new EventEmitter(), {
   platform: 'linux',
   arch: 'wasm32',
   pid: 1,
-  execPath: 'node',
+  ppid: 0,
+  execPath: EXEC_PATH,
   execArgv: [],
   argv0: 'node',
-  argv: ['node'],
+  argv: [EXEC_PATH],
   env,
   stdin,
   stdout: new StandardOutput(STDOUT),
@@ -81,11 +86,14 @@ export const process = Object.assign(new EventEmitter(), {
   emitWarning,
   exit,
   hrtime,
+  kill,
   memoryUsage,
   nextTick,
+  umask,
   uptime: () => now() / 1000,
 });
-withMissing(process, 'process', 'abort cpuUsage getgid getuid kill resourceUsage umask');
+withMissing(process, 'process', 'abort cpuUsage getgid getuid resourceUsage');
+catchSignalsFor(process);
 Object.defineProperties(process, {
   [Symbol.toStringTag]: { value: 'process' },
   exitCode: {
@@ -99,20 +107,27 @@ Object.defineProperties(process, {
   },
 });
 
-/** @param {[string, string][]} additions */
-export function loadEnvironment(additions) {
-  for (const entry of native.environment()) {
+/**
+ * Replaces what the image has cloned.
+ * @param {string[]} environment
+ */
+export function beginProcess(environment) {
+  native.reseed();
+  resetTimeOrigin();
+  const { ids } = ask({ identify: 0 });
+  Object.assign(process, { pid: ids.process, ppid: ids.parent });
+  for (const entry of environment) {
     const split = entry.indexOf('=');
-    env[entry.slice(0, split)] = entry.slice(split + 1);
+    if (split > 0) env[entry.slice(0, split)] = entry.slice(split + 1);
   }
-  for (const [name, value] of additions) env[name] = value;
 }
 
 /** @type {(args: string[], isLast: boolean) => void} */
 export const beginCell = (args, isLast) => {
   exitCode = undefined;
   exitState.wasRequested = false;
+  exitState.isHandlingError = false;
   exitState.owesExitEvent = isLast;
-  process.argv = ['node', ...args];
+  process.argv = [EXEC_PATH, ...args];
   stdin.restart();
 };

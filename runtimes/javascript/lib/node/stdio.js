@@ -1,22 +1,35 @@
 // `process.stdin`, `process.stdout` and `process.stderr`.
 
-import { print } from '../host.js';
-import { CURRENT_POSITION, native } from '../native.js';
+import { Descriptor } from '../descriptor.js';
+import { ask, print } from '../host.js';
+import { Errno } from '../native.js';
 import { defer } from '../schedule.js';
-import { asBuffer } from './buffer.js';
+import { DescriptorReader } from './descriptor-streams.js';
 import { bytesOf, encode } from './encodings.js';
-import { systemError } from './fs/calls.js';
+import { briefError } from './fs/calls.js';
+import { SIGNALS } from './signals.js';
 import { forgetLifecycle } from './stream/base.js';
 import { invalidChunk, nullChunk } from './stream/faults.js';
 import { standardOutputs } from './stream/pipe.js';
-import { addReadSide, Readable } from './stream/readable.js';
+import { addReadSide } from './stream/readable.js';
 import { Writable } from './stream/writable.js';
-import { setImmediate } from './timers.js';
 
-const READ_SIZE = 64 * 1024;
+/** Node reports a closed pipe on the next tick, which a loop that only prints never reaches. */
+const MAX_UNREAD_WRITES = 100_000;
+
+/** As the callback of a write, it keeps the stream's first failure from being an error. */
+export const ignoreFailure = () => {};
+
+function dieOfClosedPipe() {
+  ask({ set_action: [SIGNALS.SIGPIPE, 'default'] });
+  ask({ kill: [ask({ identify: 0 }).ids.process, SIGNALS.SIGPIPE] });
+}
 
 /** Writes at once, so it needs no queue. It can still be written after `end` and `destroy`. */
 export class StandardOutput extends Writable {
+  #hasFailed = false;
+  #failuresThisTick = 0;
+
   /** @param {number} fd */
   constructor(fd) {
     super();
@@ -26,12 +39,31 @@ export class StandardOutput extends Writable {
     /** @type {(chunk: unknown, encoding?: any, done?: any) => boolean} */
     this.write = (chunk, encoding, done) => {
       if (typeof encoding === 'function') [encoding, done] = [undefined, encoding];
-      if (typeof chunk === 'string') print(fd, encoding ? encode(chunk, encoding) : chunk);
-      else if (ArrayBuffer.isView(chunk)) print(fd, /** @type {Uint8Array} */ (bytesOf(chunk)));
+      let data;
+      if (typeof chunk === 'string') data = encoding ? encode(chunk, encoding) : chunk;
+      else if (ArrayBuffer.isView(chunk)) data = /** @type {Uint8Array} */ (bytesOf(chunk));
       else throw chunk === null ? nullChunk() : invalidChunk(chunk);
-      if (typeof done === 'function') defer(() => done(null));
-      return true;
+      const failure = print(fd, data);
+      if (failure) this.#fail(failure, done);
+      else if (typeof done === 'function' && done !== ignoreFailure) defer(() => done(null));
+      return !failure;
     };
+  }
+
+  /** @type {(failure: number, done: unknown) => void} */
+  #fail(failure, done) {
+    if (typeof done === 'function' && done !== ignoreFailure) {
+      defer(() => done(briefError(failure, 'write')));
+    }
+    if (++this.#failuresThisTick > MAX_UNREAD_WRITES && failure === Errno.EPIPE) dieOfClosedPipe();
+    if (this.#failuresThisTick > 1) return;
+    const error = briefError(failure, 'write');
+    const isForgiven = done === ignoreFailure && !this.#hasFailed;
+    this.#hasFailed = true;
+    defer(() => {
+      this.#failuresThisTick = 0;
+      if (!isForgiven || this.listenerCount('error') > 0) this.emit('error', error);
+    });
   }
 
   /** @param {any[]} args */
@@ -56,54 +88,48 @@ export class StandardOutput extends Writable {
   }
 }
 
-class StandardInput extends Readable {
+class StandardInput extends DescriptorReader {
   fd = 0;
-  #isWaiting = false;
-  #isRef = true;
 
   constructor() {
-    super({ highWaterMark: READ_SIZE });
+    super(new Descriptor(0));
   }
 
   /** Each cell has its own input. */
   restart() {
-    if (this.readableFlowing === null && !this.destroyed && this.eventNames().length === 0) return;
+    this.descriptor.stopWaiting();
+    this.descriptor = new Descriptor(0);
+    const { reading, ended, length } = this._readableState;
+    const wasRead = reading || ended || length > 0 || this.readableFlowing !== null;
+    if (!wasRead && !this.destroyed && this.eventNames().length === 0) return;
     this.unpipe().removeAllListeners();
     forgetLifecycle(this);
-    addReadSide(this, { highWaterMark: READ_SIZE });
-    this.#isWaiting = false;
+    addReadSide(this, { highWaterMark: this.readableHighWaterMark });
+  }
+
+  /** Reading ahead while paused would wait for input that the program no longer wants. */
+  get wantsInput() {
+    return !this.isPaused() || this.listenerCount('readable') > 0;
   }
 
   _read() {
-    if (this.#isWaiting) return;
-    this.#isWaiting = true;
-    const side = this._readableState;
-    const turn = setImmediate(() => side === this._readableState && this.#readPiece());
-    if (!this.#isRef) turn.unref();
+    super._read();
+    if (!this.wantsInput) this.#stopSoon();
   }
 
-  #readPiece() {
-    this.#isWaiting = false;
-    if (this.destroyed) return;
-    // Reading ahead while paused would wait for input that the program no longer wants.
-    if (this.isPaused() && this.listenerCount('readable') === 0) {
-      this._readableState.reading = false;
-      return;
-    }
-    const bytes = new Uint8Array(READ_SIZE);
-    const count = native.read(this.fd, bytes, CURRENT_POSITION);
-    if (count < 0) this.destroy(systemError(count, 'read'));
-    else this.push(count > 0 ? asBuffer(bytes.slice(0, count)) : null);
+  pause() {
+    this.#stopSoon();
+    return super.pause();
   }
 
-  ref() {
-    this.#isRef = true;
-    return this;
+  #stopSoon() {
+    defer(() => this.wantsInput || this.stopReading());
   }
 
-  unref() {
-    this.#isRef = false;
-    return this;
+  /** @type {(error: unknown, done: (error: unknown) => void) => void} */
+  _destroy(error, done) {
+    this.descriptor.stopWaiting();
+    done(error);
   }
 }
 

@@ -1,17 +1,28 @@
 // Between Node's paths and errors, and the glue's.
 
-import { invalidType, invalidValue } from '../../errors.js';
+import { invalidType, invalidValue, requireInteger, requireType } from '../../errors.js';
+import { attempt } from '../../host.js';
 import { native } from '../../native.js';
 import { fileURLToPath } from '../url/file.js';
 import { URL } from '../url/url.js';
 
-export const FileType = { block: 1, character: 2, directory: 3, file: 4, socket: 6, link: 7 };
+export const FileType = {
+  /** WASI's "unknown", which the host gives only for these. */
+  fifo: 0,
+  block: 1,
+  character: 2,
+  directory: 3,
+  file: 4,
+  socket: 6,
+  link: 7,
+};
 
 /**
  * By WASI's number: the code, Linux's number and Node's words.
  * @type {Record<number, [string, number, string]>}
  */
 const ERRORS = {
+  1: ['E2BIG', 7, 'argument list too long'],
   2: ['EACCES', 13, 'permission denied'],
   6: ['EAGAIN', 11, 'resource temporarily unavailable'],
   8: ['EBADF', 9, 'bad file descriptor'],
@@ -27,36 +38,41 @@ const ERRORS = {
   33: ['EMFILE', 24, 'too many open files'],
   34: ['EMLINK', 31, 'too many links'],
   37: ['ENAMETOOLONG', 36, 'name too long'],
+  42: ['ENOBUFS', 105, 'no buffer space available'],
   44: ['ENOENT', 2, 'no such file or directory'],
+  45: ['ENOEXEC', 8, 'exec format error'],
   48: ['ENOMEM', 12, 'not enough memory'],
   51: ['ENOSPC', 28, 'no space left on device'],
   52: ['ENOSYS', 38, 'function not implemented'],
   54: ['ENOTDIR', 20, 'not a directory'],
   55: ['ENOTEMPTY', 39, 'directory not empty'],
   58: ['ENOTSUP', 95, 'operation not supported on socket'],
+  60: ['ENXIO', 6, 'no such device or address'],
   63: ['EPERM', 1, 'operation not permitted'],
   64: ['EPIPE', 32, 'broken pipe'],
   69: ['EROFS', 30, 'read-only file system'],
   70: ['ESPIPE', 29, 'invalid seek'],
+  71: ['ESRCH', 3, 'no such process'],
   72: ['ESTALE', 116, 'stale file handle'],
+  73: ['ETIMEDOUT', 110, 'connection timed out'],
   75: ['EXDEV', 18, 'cross-device link not permitted'],
 };
 
-/** As the glue returns them. */
-export const Errno = {
-  EACCES: -2,
-  EEXIST: -20,
-  EISDIR: -31,
-  ELOOP: -32,
-  ENOENT: -44,
-  ENOTDIR: -54,
-};
+/** @param {number} result */
+const describe = (result) => ERRORS[-result] ?? ['UNKNOWN', 4094, `WASI error ${-result}`];
 
-let workingDirectory = '/home/user';
+/**
+ * In the shorter form that Node uses for processes and pipes.
+ * @type {(result: number, syscall: string) => Error & {errno: number, code: string}}
+ */
+export const briefError = (result, syscall) => {
+  const [code, number] = describe(result);
+  return Object.assign(new Error(`${syscall} ${code}`), { errno: -number, code, syscall });
+};
 
 /** @type {(result: number, syscall: string, path?: string, dest?: string) => Error} */
 export const systemError = (result, syscall, path, dest) => {
-  const [code, number, words] = ERRORS[-result] ?? ['UNKNOWN', 4094, `WASI error ${-result}`];
+  const [code, number, words] = describe(result);
   const paths = [path, dest].filter((it) => it !== undefined).map((it) => ` '${it}'`);
   const error = new Error(`${code}: ${words}, ${syscall}${paths.join(' ->')}`);
   Object.assign(error, { errno: -number, code, syscall });
@@ -84,22 +100,13 @@ export function pathText(path) {
 }
 
 /**
- * Leaves `..` to the host, since its meaning depends on links.
- * @type {(path: string, syscall: string) => string}
- */
-export const absolute = (path, syscall) => {
-  if (path === '') throw systemError(Errno.ENOENT, syscall, path);
-  return path.startsWith('/') ? path : `${workingDirectory}/${path}`;
-};
-
-/**
  * The path with every link followed.
  * @type {(path: string, syscall: string) => string}
  */
 export const realPath = (path, syscall) => {
   // This rules out missing names and loops, so the walk below ends.
-  check(native.stat(absolute(path, syscall), true), syscall, path);
-  const pending = absolute(path, syscall).split('/');
+  check(native.stat(path, true), syscall, path);
+  const pending = (path.startsWith('/') ? path : `${currentDirectory()}/${path}`).split('/');
   let real = '';
   while (pending.length > 0) {
     const name = pending.shift();
@@ -116,12 +123,28 @@ export const realPath = (path, syscall) => {
   return real || '/';
 };
 
-export const currentDirectory = () => workingDirectory;
+/** @type {string | undefined} */
+let lastDirectory;
+
+/** As in Node, a folder that has been removed keeps the name that it was last seen with. */
+export function currentDirectory() {
+  const link = native.readLink('/proc/self/cwd');
+  if (typeof link === 'string') lastDirectory = link;
+  return lastDirectory ?? check(link, 'uv_cwd');
+}
 
 /** @param {string} path */
 export function changeDirectory(path) {
-  const real = realPath(pathText(path), 'chdir');
-  const [type] = check(native.stat(real, true), 'chdir', path);
-  if (type !== FileType.directory) throw systemError(Errno.ENOTDIR, 'chdir', path);
-  workingDirectory = real;
+  requireType(path, 'string', 'directory');
+  const result = attempt({ change_folder: pathText(path) });
+  if (result !== 'done') throw systemError(result, 'chdir', currentDirectory(), path);
+  currentDirectory();
 }
+
+/** @type {(mode: number | string) => number} */
+export const modeBits = (mode) =>
+  requireInteger(typeof mode === 'string' ? parseInt(mode, 8) : mode, 'mode') & 0o7777;
+
+/** @type {(mask?: number | string) => number} */
+export const umask = (mask) =>
+  attempt({ set_umask: mask === undefined ? null : modeBits(mask) }).number;

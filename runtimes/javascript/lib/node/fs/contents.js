@@ -1,10 +1,11 @@
 // Opening, reading and writing files.
 
 import { invalidType, invalidValue, refuseOptions, requireInteger } from '../../errors.js';
-import { CURRENT_POSITION, native } from '../../native.js';
+import { despiteSignals, STDERR } from '../../host.js';
+import { CURRENT_POSITION, Errno, native } from '../../native.js';
 import { asBuffer, concat } from '../buffer.js';
 import { bytesOf, codecFor, encode } from '../encodings.js';
-import { absolute, check, Errno, FileType, pathText, systemError } from './calls.js';
+import { check, FileType, pathText, systemError } from './calls.js';
 import { exists, fstat } from './stats.js';
 import { chmod, setCreationMode } from './tree.js';
 
@@ -26,7 +27,6 @@ const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND } = constants;
 
 const WasiOpen = { create: 1, exclusive: 4, truncate: 8 };
 const CHUNK_SIZE = 64 * 1024;
-const STANDARD_STREAMS = ['/dev/stdin', '/dev/stdout', '/dev/stderr'];
 
 /** @param {string | number} flags */
 function flagBits(flags) {
@@ -46,7 +46,6 @@ function flagBits(flags) {
 /** @type {(path: unknown, flags?: string | number | null, mode?: number | string) => number} */
 export const open = (path, flags, mode) => {
   const text = pathText(path);
-  if (STANDARD_STREAMS.includes(text)) return STANDARD_STREAMS.indexOf(text);
   const bits = flagBits(flags ?? 'r');
   const needsMode = mode !== undefined && mode !== null && bits & O_CREAT && !exists(text);
   const wasiFlags =
@@ -58,19 +57,16 @@ export const open = (path, flags, mode) => {
     !!(bits & (O_WRONLY | O_RDWR)),
     !!(bits & O_APPEND),
   ];
-  const fd = check(
-    native.open(absolute(text, 'open'), wasiFlags, reads, writes, appends),
-    'open',
-    text,
-  );
+  const opened = despiteSignals(() => native.open(text, wasiFlags, reads, writes, appends));
+  const fd = check(opened, 'open', text);
   if (needsMode) setCreationMode(text, mode);
   return fd;
 };
 
 /** @param {number} fd */
 export function close(fd) {
-  // Later cells need the standard streams, and the root that every path is opened from.
-  if (requireInteger(fd, 'fd') > STANDARD_STREAMS.length) check(native.close(fd), 'close');
+  // Or the next file to be opened would take the place of a standard stream in later cells.
+  if (requireInteger(fd, 'fd') > STDERR) check(native.close(fd), 'close');
 }
 
 /** @type {(position: unknown) => number} */
@@ -95,9 +91,16 @@ const transferArguments = (buffer, rest) => {
   return [bytes.subarray(start, start + count), filePosition(position)];
 };
 
+/** @type {(syscall: 'read' | 'write', fd: number, bytes: Uint8Array, position: number) => number} */
+const transfer = (syscall, fd, bytes, position) => {
+  requireInteger(fd, 'fd');
+  const count = despiteSignals(() => native[syscall](fd, bytes, position));
+  return check(count, syscall);
+};
+
 /** @type {(fd: number, buffer: unknown, ...rest: any[]) => number} */
 export const read = (fd, buffer, ...rest) =>
-  check(native.read(requireInteger(fd, 'fd'), ...transferArguments(buffer, rest)), 'read');
+  transfer('read', fd, ...transferArguments(buffer, rest));
 
 /** @type {(fd: number, data: unknown, ...rest: any[]) => number} */
 export const write = (fd, data, ...rest) => {
@@ -105,7 +108,7 @@ export const write = (fd, data, ...rest) => {
     typeof data === 'string'
       ? [encode(data, rest[1]), filePosition(rest[0])]
       : transferArguments(data, rest);
-  return check(native.write(requireInteger(fd, 'fd'), bytes, position), 'write');
+  return transfer('write', fd, bytes, position);
 };
 
 /** @type {<T>(file: unknown, flags: string, mode: any, use: (fd: number) => T) => T} */
@@ -135,7 +138,7 @@ function readToEnd(fd) {
   let chunk = new Uint8Array((typeof stat !== 'number' && stat[5]) || CHUNK_SIZE);
   let used = 0;
   for (;;) {
-    const count = check(native.read(fd, chunk.subarray(used), CURRENT_POSITION), 'read');
+    const count = transfer('read', fd, chunk.subarray(used), CURRENT_POSITION);
     if (count === 0) break;
     used += count;
     if (used === chunk.length) {
@@ -196,14 +199,9 @@ export function fsync(fd) {
 /** @type {(source: unknown, target: unknown, mode?: number) => void} */
 export const copyFile = (source, target, mode = 0) => {
   const [from, to] = [pathText(source), pathText(target)];
-  const [type, permissions, , inode] = check(
-    native.stat(absolute(from, 'copyfile'), true),
-    'copyfile',
-    from,
-    to,
-  );
+  const [type, permissions, , inode] = check(native.stat(from, true), 'copyfile', from, to);
   if (type === FileType.directory) throw systemError(Errno.EISDIR, 'copyfile', from, to);
-  const existing = native.stat(absolute(to, 'copyfile'), true);
+  const existing = native.stat(to, true);
   if (typeof existing !== 'number') {
     if (mode & constants.COPYFILE_EXCL) throw systemError(Errno.EEXIST, 'copyfile', from, to);
     if (existing[3] === inode) return; // Truncating the target would empty the source.

@@ -1,13 +1,14 @@
 // `fs.Stats` and `fs.Dirent`, and the calls that describe a file.
 
 import { refuseOptions, requireInteger } from '../../errors.js';
-import { native } from '../../native.js';
-import { absolute, check, Errno, FileType, pathText, systemError } from './calls.js';
+import { Errno, native } from '../../native.js';
+import { check, FileType, pathText, systemError } from './calls.js';
 
 /** @import { RawStat } from '../../native.js' */
 
 const USER_ID = 1000;
 const TYPE_BITS = {
+  [FileType.fifo]: 0o010000,
   [FileType.block]: 0o060000,
   [FileType.character]: 0o020000,
   [FileType.directory]: 0o040000,
@@ -49,7 +50,7 @@ class Typed {
   }
 
   isFIFO() {
-    return false;
+    return this.#type === FileType.fifo;
   }
 }
 
@@ -97,7 +98,7 @@ export class Stats extends Typed {
 const statByPath = (syscall) => (path, options) => {
   refuseOptions(`fs.${syscall}`, options, ['bigint']);
   const text = pathText(path);
-  const raw = native.stat(absolute(text, syscall), syscall === 'stat');
+  const raw = native.stat(text, syscall === 'stat');
   if (options?.throwIfNoEntry === false && (raw === Errno.ENOENT || raw === Errno.ENOTDIR)) {
     return undefined;
   }
@@ -116,7 +117,7 @@ export const fstat = (fd, options) => {
 /** @type {(path: unknown, mode?: number) => void} */
 export const access = (path, mode = 0) => {
   const text = pathText(path);
-  const [, permissions] = check(native.stat(absolute(text, 'access'), true), 'access', text);
+  const [, permissions] = check(native.stat(text, true), 'access', text);
   if (requireInteger(mode, 'mode', 0, 7) & ~(permissions >> 6)) {
     throw systemError(Errno.EACCES, 'access', text);
   }

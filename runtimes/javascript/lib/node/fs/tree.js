@@ -1,15 +1,14 @@
 // Making, listing, moving and removing the entries of folders.
 
-import { codedError, requireInteger } from '../../errors.js';
-import { ask } from '../../host.js';
-import { native, TreeChange } from '../../native.js';
+import { codedError } from '../../errors.js';
+import { attempt } from '../../host.js';
+import { Errno, native, TreeChange } from '../../native.js';
 import { asBuffer } from '../buffer.js';
 import { decode } from '../encodings.js';
 import { path as paths } from '../path.js';
-import { absolute, check, Errno, FileType, pathText, realPath } from './calls.js';
+import { check, FileType, modeBits, pathText, realPath, umask } from './calls.js';
 import { Dirent, lstat, stat } from './stats.js';
 
-const UMASK = 0o022;
 const WASI_OPEN_DIRECTORY = 2;
 const NAME_CHARACTERS = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789';
 
@@ -24,14 +23,13 @@ const encodeName = (name, options) => {
 /** @type {(syscall: keyof TreeChange, path: unknown) => void} */
 const changeOne = (syscall, path) => {
   const text = pathText(path);
-  check(native.changeTree(TreeChange[syscall], absolute(text, syscall)), syscall, text);
+  check(native.changeTree(TreeChange[syscall], text), syscall, text);
 };
 
 /** @type {(syscall: keyof TreeChange) => (source: unknown, target: unknown) => void} */
 const changeOfTwo = (syscall) => (source, target) => {
   const [from, to] = [pathText(source), pathText(target)];
-  const first = syscall === 'symlink' ? from : absolute(from, syscall);
-  check(native.changeTree(TreeChange[syscall], first, absolute(to, syscall)), syscall, from, to);
+  check(native.changeTree(TreeChange[syscall], from, to), syscall, from, to);
 };
 
 export const rename = changeOfTwo('rename');
@@ -39,20 +37,15 @@ export const link = changeOfTwo('link');
 export const symlink = changeOfTwo('symlink');
 export const unlink = (/** @type {unknown} */ path) => changeOne('unlink', path);
 
-/** @type {(mode: number | string) => number} */
-const modeBits = (mode) =>
-  requireInteger(typeof mode === 'string' ? parseInt(mode, 8) : mode, 'mode') & 0o7777;
-
 /** @type {(path: unknown, mode: number | string) => void} */
 export const chmod = (path, mode) => {
   const text = pathText(path);
-  const reply = ask({ set_mode: { path: absolute(text, 'chmod'), mode: modeBits(mode) } });
-  if (reply !== 'done') check(-reply.errno, 'chmod', text);
+  check(attempt({ set_mode: { path: text, mode: modeBits(mode) } }), 'chmod', text);
 };
 
 /** @type {(path: string, mode?: number | string) => void} */
 export const setCreationMode = (path, mode) => {
-  if (mode !== undefined && mode !== null) chmod(path, modeBits(mode) & ~UMASK);
+  if (mode !== undefined && mode !== null) chmod(path, modeBits(mode) & ~umask());
 };
 
 /**
@@ -63,7 +56,7 @@ export const mkdir = (path, options) => {
   const { recursive = false, mode } =
     typeof options === 'object' ? (options ?? {}) : { mode: options };
   const text = pathText(path);
-  const make = () => native.changeTree(TreeChange.mkdir, absolute(text, 'mkdir'));
+  const make = () => native.changeTree(TreeChange.mkdir, text);
   let result = make();
   let first;
   if (recursive && result === Errno.ENOENT && paths.dirname(text) !== text) {
@@ -86,7 +79,7 @@ export const mkdtemp = (prefix, options) => {
 
 /** @param {string} folder */
 function list(folder) {
-  const opened = native.open(absolute(folder, 'scandir'), WASI_OPEN_DIRECTORY, true, false, false);
+  const opened = native.open(folder, WASI_OPEN_DIRECTORY, true, false, false);
   const fd = check(opened, 'scandir', folder);
   try {
     return check(native.listFolder(fd), 'scandir', folder)
@@ -138,7 +131,7 @@ export const rmdir = (path, options) => {
 /** @type {(path: unknown, options?: unknown) => string | Uint8Array} */
 export const readlink = (path, options) => {
   const text = pathText(path);
-  return encodeName(check(native.readLink(absolute(text, 'readlink')), 'readlink', text), options);
+  return encodeName(check(native.readLink(text), 'readlink', text), options);
 };
 
 /** @type {(path: unknown, options?: unknown) => string | Uint8Array} */
@@ -151,9 +144,5 @@ export const utimes = (path, accessed, modified) => {
   const nanoseconds = (time) =>
     BigInt(Math.round(Number(time) * (time instanceof Date ? 1e3 : 1e6))) * 1000n;
   const text = pathText(path);
-  check(
-    native.setTimes(absolute(text, 'utime'), nanoseconds(accessed), nanoseconds(modified)),
-    'utime',
-    text,
-  );
+  check(native.setTimes(text, nanoseconds(accessed), nanoseconds(modified)), 'utime', text);
 };
