@@ -50,6 +50,15 @@ function frameLines(stack) {
   return lines;
 }
 
+/**
+ * One line or none.
+ * @param {unknown} error
+ */
+export function missingGlobalNote(error) {
+  const missing = error instanceof ReferenceError && MISSING_GLOBAL.exec(String(error.message));
+  return missing ? [`${missing[1]} is not available in this sandbox.`] : [];
+}
+
 /** @type {(name: string, message: string, details?: string[]) => Failure} */
 export const failure = (name, message, details = []) => ({
   name: bounded(name),
@@ -70,8 +79,7 @@ export function describeThrown(thrown, depth = 0) {
   }
   const message = String(thrown.message);
   const details = frameLines(thrown.stack);
-  const missing = thrown instanceof ReferenceError && MISSING_GLOBAL.exec(message);
-  if (missing) details.push(`${missing[1]} is not available in this sandbox.`);
+  details.push(...missingGlobalNote(thrown));
   if (depth < MAX_CAUSES) {
     if (thrown.cause !== undefined) {
       const cause = isError(thrown.cause)

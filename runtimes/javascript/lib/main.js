@@ -1,6 +1,7 @@
 // The driver's entry point, evaluated once by `boot`.
 
 import { reportCell, runCell } from './cell.js';
+import { reportCommand, runCommand } from './command/run.js';
 import { installGlobals } from './globals.js';
 import { ask } from './host.js';
 import { installCollation } from './locale/collation.js';
@@ -16,6 +17,11 @@ installNumberFormats();
 installDateFormats();
 installCollation();
 
-const run = () => runCell(ask('next_cell').cell);
+function run() {
+  const { cell, command } = ask('next_cell');
+  if (!command) return runCell(cell);
+  native.hooks.report = reportCommand;
+  runCommand(command);
+}
 
 native.hooks = { run, report: reportCell, resolveModule, loadModule };

@@ -17,7 +17,7 @@ export const isFile = (file) => typeOf(file) === FileType.file;
 /** @param {string} file */
 export const isFolder = (file) => typeOf(file) === FileType.directory;
 
-/** @param {string} file */
+/** @param {string | number} file */
 export const readText = (file) => String(readFile(file, 'utf8')).replace(/^\ufeff/, '');
 
 /** @param {string} file */

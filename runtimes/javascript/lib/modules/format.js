@@ -7,7 +7,7 @@ import { enclosingPackage } from './packages.js';
 
 const WRAPPER = '(function (exports, require, module, __filename, __dirname) { ';
 // The last alternative declares a name that the wrapper has taken.
-const MODULE_SYNTAX =
+export const MODULE_SYNTAX =
   /\b(?:import|export|await)\b|\b(?:const|let)\s+(?:exports|require|module|__(?:file|dir)name)\b/;
 
 /**
