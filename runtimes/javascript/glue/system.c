@@ -61,7 +61,7 @@ static uint32_t number_at(JSContext *ctx, JSValueConst list, uint32_t index) {
 static __wasi_subscription_t subscribe_to_descriptor(JSContext *ctx, JSValueConst waits,
                                                      uint32_t index) {
     JSValue wait = JS_GetPropertyUint32(ctx, waits, index);
-    const __wasi_fd_t fd = number_at(ctx, wait, 0);
+    const __wasi_fd_t fd = (__wasi_fd_t)number_at(ctx, wait, 0);
     const bool is_write = number_at(ctx, wait, 1) != 0;
     JS_FreeValue(ctx, wait);
     return (__wasi_subscription_t){
