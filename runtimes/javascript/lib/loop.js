@@ -155,6 +155,7 @@ export class EventLoop {
     if (this.#cell.isLast) return this.#runToExit();
     // Or the children of earlier cells would keep their pipes through cells that never wait.
     if (waitingDescriptors.size > 0) this.#turn(0);
+    this.#deliverSignals();
     do this.#runWhileHeld();
     while (this.#announceIdle());
   }
@@ -223,10 +224,14 @@ export class EventLoop {
     const start = now();
     while (waitingTimers[0]?.due <= start) this.#runTask(waitingTimers[0]);
     for (const task of ready) if (waitingDescriptors.has(task)) this.#runTask(task);
+    this.#deliverSignals();
+    for (const task of [...waitingImmediates]) if (waitingImmediates.has(task)) this.#runTask(task);
+  }
+
+  #deliverSignals() {
     for (const [name, number] of takeSignals()) {
       this.#runTask(newTask(() => process.emit(name, name, number)));
     }
-    for (const task of [...waitingImmediates]) if (waitingImmediates.has(task)) this.#runTask(task);
   }
 
   /** @param {Task} task */
