@@ -58,6 +58,10 @@ fn add_exports(editor: &mut Editor, mut strings: Strings) -> Result<()> {
     let source = strings.address_of(&source);
     let stack_top = editor
         .operand("init_interpreter", "Call PyThreadState_Get; [I32Const]; I32Const; I32Add")?;
+    // Python cannot change its own optimisation level, so the driver is told where that is kept.
+    let level_name = strings.address_of("_belljar_optimization_level");
+    let level =
+        editor.operand("_PyCompile_AstPreprocess", "Call _Py_GetConfig; [I32Const]; I32Add")?;
     editor.add("write_strings", "_initialize", &strings.writing_code())?;
     // The module's own start-up also clears the unused stack, and the strings with it.
     let boot = format!(
@@ -65,6 +69,8 @@ fn add_exports(editor: &mut Editor, mut strings: Strings) -> Result<()> {
         (call @write_strings)
         (drop (call @PyUnstable_ThreadState_SetStackProtection
             (call @PyThreadState_Get) (i32.const {}) (i32.const {C_STACK})))
+        (drop (call @PySys_SetObject (i32.const {level_name})
+            (call @PyLong_FromLong (i32.add (call @_Py_GetConfig) (i32.const {level})))))
         (call @run_private (i32.const {source}))
         (call @clear_unused_stack)
         (call @write_strings)",
@@ -139,7 +145,8 @@ fn count_deallocations(editor: &mut Editor) -> Result<()> {
     )
 }
 
-/// Moves the permission bits from the upper half of `st_dev` to `st_mode`.
+/// Moves the permission bits from the upper half of `st_dev` to `st_mode`. The lower half says who
+/// owns the file: root if it is 2, and otherwise the user.
 fn reveal_modes(editor: &mut Editor) -> Result<()> {
     for (name, parameters, stat) in [("fstat", 2, 1), ("__wasilibc_nocwd_fstatat", 4, 2)] {
         let arguments: Vec<_> = (0..parameters).map(|n| format!("(local.get {n})")).collect();
@@ -149,6 +156,9 @@ fn reveal_modes(editor: &mut Editor) -> Result<()> {
             (i32.store offset=24 (local.get {stat})
                 (i32.or (i32.load offset=24 (local.get {stat})) (i32.load offset=4 (local.get {stat}))))
             (i32.store offset=4 (local.get {stat}) (i32.const 0))
+            (i32.store offset=28 (local.get {stat})
+                (select (i32.const 0) (i32.const 1000) (i32.eq (i32.load (local.get {stat})) (i32.const 2))))
+            (i32.store offset=32 (local.get {stat}) (i32.load offset=28 (local.get {stat})))
             (i32.const 0)",
             "(param i32)".repeat(parameters),
             arguments.concat(),
