@@ -6,7 +6,7 @@ use wasmtime::error::Context;
 use wasmtime::{Caller, Linker, Result};
 use wasmtime_wasi::p1::types::{Errno, Error};
 
-use super::files::WORKING_FOLDER;
+use super::files::{Descriptors, WORKING_FOLDER};
 use super::messages::{Duplication, LockChange, ModeChange, Reply, Request, Signals, Waiting};
 use super::process::Process;
 use super::system::Signal;
@@ -100,9 +100,10 @@ async fn answer(
         }
 
         Request::SetMode(ModeChange { path, .. }) if path.is_empty() => Err(Errno::Noent)?,
-        Request::SetMode(ModeChange { path, mode }) => {
-            descriptors.set_mode(WORKING_FOLDER, &path, mode)?
-        }
+        Request::SetMode(ModeChange { path, mode }) => match Descriptors::number_in(&path) {
+            Some(descriptor) => descriptors.set_mode(descriptor, "", mode)?,
+            None => descriptors.set_mode(WORKING_FOLDER, &path, mode)?,
+        },
         Request::SetLock(LockChange { descriptor, level }) => {
             let levels = [Lock::None, Lock::Shared, Lock::Reserved];
             let lock = levels.get(usize::from(level)).copied().unwrap_or(Lock::Exclusive);
@@ -111,7 +112,10 @@ async fn answer(
         Request::CheckUnreserved(descriptor) => {
             descriptors.get(descriptor)?.node()?.check_unreserved()?
         }
-        Request::ChangeFolder(path) => descriptors.change_folder(descriptors.folder(), &path)?,
+        Request::ChangeFolder(path) => match Descriptors::number_in(&path) {
+            Some(descriptor) => descriptors.change_folder(descriptors.ino(descriptor)?, ".")?,
+            None => descriptors.change_folder(descriptors.folder(), &path)?,
+        },
         Request::MakeFifo(ModeChange { path, mode }) => {
             descriptors.make_fifo(WORKING_FOLDER, &path, mode)?
         }

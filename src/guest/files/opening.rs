@@ -12,8 +12,11 @@ use crate::vfs::{Device, FileType, Ino, OpenOptions};
 impl Descriptors {
     /// The descriptor that a path such as `/dev/fd/63` names.
     pub fn named_by(&self, path: &str) -> Option<Result<&Arc<OpenFile>, Errno>> {
-        let number = path.strip_prefix("/dev/fd/")?.parse::<u16>().ok()?;
-        Some(self.get(number).map_err(|_| Errno::Noent))
+        Some(self.get(Self::number_in(path)?).map_err(|_| Errno::Noent))
+    }
+
+    pub fn number_in(path: &str) -> Option<u32> {
+        path.strip_prefix("/dev/fd/")?.parse::<u16>().ok().map(u32::from)
     }
 
     /// A FIFO is opened without waiting for its other side.
