@@ -62,6 +62,7 @@ impl Interpreter {
         process.driver.work = Some(Reply::Command(Command {
             args: texts(std::mem::take(&mut process.arguments)),
             environment: texts(std::mem::take(&mut process.environment)),
+            descriptors: process.descriptors.numbers().collect(),
         }));
         // It has printed any error itself.
         Ok(match Self::new(image, process).await?.run_and_report().await? {

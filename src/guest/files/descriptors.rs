@@ -58,6 +58,10 @@ impl Descriptors {
         self.put(0, opened.expect("/dev is sealed"));
     }
 
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.table).filter_map(|(fd, slot)| slot.as_ref().map(|_| fd))
+    }
+
     pub fn only_standard(&self) -> bool {
         self.table.iter().skip(3).all(Option::is_none)
     }
