@@ -41,6 +41,8 @@ impl Interpreter {
         let (process, family) = (self.store.data_mut(), deadline.family().clone());
         let (member, console) = (process.member.clone(), process.console.clone());
         console.attach(streams);
+        // The last cell may have redirected them.
+        (0..3_u32).for_each(|fd| _ = process.descriptors.close(fd));
         process.descriptors.open_standard(&console, None);
         process.family = family.clone();
         process.driver.work = Some(Reply::Cell(cell));
