@@ -197,6 +197,10 @@ impl Process {
         member.set_waiting(true);
         let waited = self.wait_unless(memory, ready, member.caught_signal()).await;
         member.set_waiting(false);
+        // A signal may have come along with what was waited for.
+        if member.signals().interrupts() {
+            self.interrupt(memory);
+        }
         waited
     }
 
