@@ -167,6 +167,20 @@ fn a_cells_timeout_kills_its_children_and_keeps_its_variables() {
 }
 
 #[test]
+fn children_that_end_between_cells_keep_nobody_out() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "processes": 4 } }));
+    sandbox.eval(
+        "python",
+        "from subprocess import Popen; kept = [Popen(['sleep', '9']) for _ in 'abc']",
+    );
+    let pids = sandbox.eval("python", "[p.pid for p in kept]").replace(['[', ',', ']'], "");
+    sandbox.output_of(&format!("kill {pids}"));
+    assert_eq!(sandbox.output_of("seq 3 | head -1"), "1\n");
+    assert_eq!(sandbox.eval("python", "[p.wait() for p in kept]"), "[-15, -15, -15]");
+}
+
+#[test]
 fn a_context_survives_pkill_python_and_is_reset_when_it_is_killed() {
     let server = Server::start();
     let sandbox = server.sandbox();

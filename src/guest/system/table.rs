@@ -20,6 +20,9 @@ pub type Pid = u32;
 pub(super) const INIT: Pid = 1;
 pub(super) const HIGHEST_PID: Pid = 4_194_303;
 
+/// Past this many, every process that has ended keeps its place, so that the table stays bounded.
+const MOST_FREE_ZOMBIES: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Table {
     pub entries: BTreeMap<Pid, Entry>,
@@ -76,6 +79,7 @@ impl Table {
         entry.status = Some(status);
         entry.watched = None;
         let parent = entry.parent;
+        self.free_place_of_contexts_child(pid, parent);
         let is_awaited = self.entries.get_mut(&parent).is_some_and(|parent| {
             parent.raise(Signal::CHLD);
             !matches!(parent.signals.action(Signal::CHLD), Action::Ignore)
@@ -88,6 +92,15 @@ impl Table {
             (is_orphan && entry.status.is_some()) || (other == pid && !is_awaited)
         };
         self.entries.extract_if(.., leaves).map(|(pid, _)| pid).collect()
+    }
+
+    /// A context cannot wait for its children between cells, so they must not keep others out.
+    fn free_place_of_contexts_child(&mut self, pid: Pid, parent: Pid) {
+        let is_context = self.entries.get(&parent).is_some_and(|parent| parent.family.is_none());
+        let ended = self.entries.values().filter(|entry| entry.status.is_some());
+        if is_context && ended.count() <= MOST_FREE_ZOMBIES {
+            self.entries.entry(pid).and_modify(|entry| entry._place = None);
+        }
     }
 
     /// Whether `pid` is among those that `target` means to `caller`, as in `kill` and `waitpid`.
