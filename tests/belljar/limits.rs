@@ -26,6 +26,7 @@ fn an_interrupted_cell_keeps_its_variables() {
             "import sqlite3; sqlite3.connect('').execute('with recursive c(n) as (select 1 union all select n from c) select count(*) from c')",
         ),
         ("python", "try:\n while True: pass\nexcept KeyboardInterrupt: pass"),
+        ("python", "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"),
         ("python", "zeros = open('/dev/zero', 'rb')\nwhile zeros.read(50_000_000): pass"),
         ("javascript", "while (true) {}"),
         ("javascript", "while (true) try { while (true) {} } catch {}"),
@@ -44,7 +45,6 @@ fn a_cell_that_will_not_stop_loses_its_variables_and_keeps_its_files() {
     for code in [
         "while True:\n try:\n  while True: pass\n except KeyboardInterrupt: pass",
         "import time\nwhile True:\n try: time.sleep(1000)\n except BaseException: pass",
-        "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass",
         "import itertools; sum(itertools.repeat(1))",
     ] {
         let sandbox = server.sandbox();
