@@ -63,6 +63,10 @@ static long on_descriptors(long number, const Word *w) {
     case SYS_syncfs:
     case SYS_fadvise64_64:
         return from_wasi(wasi_fd_sync(fd));
+    // This is how Linux says that these files cannot be joined so, and callers then copy.
+    case SYS_splice:
+    case SYS_sendfile64:
+        return -EINVAL;
     case SYS_flock:
         return -ENOLCK;
     case SYS_socket:

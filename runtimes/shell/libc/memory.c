@@ -9,7 +9,7 @@
 #include "calls.h"
 #include "heap.h"
 
-#define ALSO_NAMED(name, original) extern __typeof(original) name __attribute__((alias(#original)))
+#define ALSO_NAMED(name, original) extern __typeof(original)(name) __attribute__((alias(#original)))
 
 enum { PAGE = 4096, GRAIN = 8, QUICK_SIZES = 32, QUICK_DEPTH = 64 };
 

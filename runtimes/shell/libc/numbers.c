@@ -1,4 +1,5 @@
-// Reads everyday decimals without musl's `long double`, which is computed in software here.
+// Reads everyday decimals without musl's general method, which takes many steps in `long double`,
+// and that is computed in software here.
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -7,9 +8,14 @@
 enum { EXACT_DIGITS = 15 };
 
 double __strtod_in_full(const char *text, char **end);
+long double __strtold_in_full(const char *text, char **end);
 
-// Both the digits and the power of ten are exact as doubles, so one division rounds correctly.
-double strtod(const char *restrict text, char **restrict end) {
+// Both parts are exact as doubles, so one division rounds correctly.
+typedef struct {
+    double digits, divisor;
+} Decimal;
+
+static bool read_decimal(const char *text, char **end, Decimal *decimal) {
     const char *at = text + (*text == '-' || *text == '+');
     int64_t digits = 0;
     int count = 0;
@@ -26,10 +32,25 @@ double strtod(const char *restrict text, char **restrict end) {
         }
     }
     if (!count || count > EXACT_DIGITS || (*at | ' ') == 'e' || (*at | ' ') == 'x') {
-        return __strtod_in_full(text, end);
+        return false;
     }
     if (end) {
         *end = (char *)at;
     }
-    return (*text == '-' ? -(double)digits : (double)digits) / divisor;
+    *decimal = (Decimal){*text == '-' ? -(double)digits : (double)digits, divisor};
+    return true;
+}
+
+double strtod(const char *restrict text, char **restrict end) {
+    Decimal decimal;
+    return read_decimal(text, end, &decimal) ? decimal.digits / decimal.divisor
+                                             : __strtod_in_full(text, end);
+}
+
+long double strtold(const char *restrict text, char **restrict end) {
+    Decimal decimal;
+    if (!read_decimal(text, end, &decimal)) {
+        return __strtold_in_full(text, end);
+    }
+    return decimal.divisor == 1 ? decimal.digits : (long double)decimal.digits / decimal.divisor;
 }

@@ -39,6 +39,25 @@ void *memchr(const void *start, int byte, size_t size) {
                                                      : NULL;
 }
 
+void *__memrchr(const void *start, int byte, size_t size) {
+    const char *bytes = start;
+    const v128_t wanted = wasm_i8x16_splat((int8_t)byte);
+    for (; size >= STEP; size -= STEP) {
+        const unsigned found = equal_bytes(wasm_v128_load(bytes + size - STEP), wanted);
+        if (found) {
+            return (char *)bytes + size - STEP + (31 - __builtin_clz(found));
+        }
+    }
+    while (size--) {
+        if (bytes[size] == (char)byte) {
+            return (char *)bytes + size;
+        }
+    }
+    return NULL;
+}
+
+void *memrchr(const void *start, int byte, size_t size) __attribute__((weak, alias("__memrchr")));
+
 char *__strchrnul(const char *text, int byte) {
     const v128_t wanted = wasm_i8x16_splat((int8_t)byte);
     const char *step = step_of(text);

@@ -13,12 +13,14 @@ tool() {
 
 # shellcheck disable=SC2016
 {
-    tool host-cc 'cc -w "$@"'
+    # Zig would spend longer building its sanitizer than on anything that this compiles.
+    tool host-cc 'cc -w -g0 -fno-sanitize=undefined "$@"'
     tool wasm-ar 'ar "$@"'
     tool wasm-cc 'clang --target=wasm32-unknown-unknown -std=gnu17 -w -Qunused-arguments \
         -Wno-implicit-function-declaration -Wno-implicit-int -Wno-int-conversion \
         -Wno-incompatible-pointer-types -Wno-incompatible-function-pointer-types \
-        -msimd128 -mexception-handling -mllvm -wasm-enable-sjlj -mllvm -wasm-use-legacy-eh=false \
+        -fno-strict-float-cast-overflow -msimd128 \
+        -mexception-handling -mllvm -wasm-enable-sjlj -mllvm -wasm-use-legacy-eh=false \
         -D__linux__ -D__unix__ -ffile-prefix-map="$PWD"=. -nostdinc -isystem "$top/include" \
         -isystem "$top/zig/lib/include" -isystem "$top/zig/lib/libc/include/any-linux-any" \
         -isystem "$top/zig/lib/libc/include/riscv-linux-any" \
@@ -46,8 +48,20 @@ rm -r src/malloc/* src/process/_Fork.c src/process/vfork.c src/thread/clone.c \
     src/string/memchr.c src/string/memcmp.c src/string/memcpy.c src/string/memmove.c \
     src/string/memset.c src/string/strchrnul.c src/string/strcmp.c src/string/strlen.c \
     src/env/__libc_start_main.c src/env/__init_tls.c src/env/__reset_tls.c src/aio src/mq \
-    src/thread/__unmapself.c src/time/timer_*.c
-edit src/stdlib/strtod.c 's/^double strtod(/hidden double __strtod_in_full(/'
+    src/thread/__unmapself.c src/time/timer_*.c src/time/strptime.c src/string/memrchr.c
+edit src/stdlib/strtod.c 's/^double strtod(/hidden double __strtod_in_full(/
+    s/^long double strtold(/hidden long double __strtold_in_full(/'
+edit src/stdlib/qsort_nr.c 's/^void qsort(/hidden void __qsort_in_place(/'
+edit src/time/strftime.c 's/^size_t strftime(/hidden size_t __plain_strftime(/'
+edit src/misc/getopt.c 's/^void __getopt_msg(/static void unused(/'
+# Nothing is a terminal, so the first line must not be written ahead of the rest.
+edit src/stdio/stdout.c 's/\.lbf = .*/.lbf = EOF,/'
+# glibc leaves a sharp s as it is, and calls the zone of `gmtime` GMT.
+edit src/ctype/towctrans.c 's/return casemap(wc, 1);/return wc == 0xdf ? wc : casemap(wc, 1);/'
+edit src/time/gmtime_r.c 's/= __utc;/= "GMT";/'
+# A zone with one transition had another offset before it.
+edit src/time/__tz.c 's/if (a == n-1) return -1;/if (a \&\& a == n-1) return -1;/
+    s|/\* Try to find a neighboring|if (n == 1) return -1; &|'
 # The compiler gives meaning to a call of `setjmp` only where the call is written.
 cat >>include/setjmp.h <<'END'
 void __save_signal_mask(sigjmp_buf, int);
