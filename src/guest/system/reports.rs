@@ -11,6 +11,8 @@ use super::{Pid, System};
 use crate::vfs::{MachineReport, ProcessReport, Report};
 
 const PAGE: u64 = 4096;
+/// The last two are one device, and of those `df` lists the one whose name is a path.
+const MOUNTS: &str = include_str!("../../../runtimes/shell/etc/mtab");
 const USER: &str = "1000\t1000\t1000\t1000";
 
 impl System {
@@ -53,9 +55,7 @@ impl System {
                 let line = |(name, size)| format!("{:<16}{size:>8} kB\n", format!("{name}:"));
                 sizes.into_iter().chain(unused).map(line).collect()
             }
-            MachineReport::Mounts => {
-                "belljar / tmpfs ro 0 0\nbelljar /home/user tmpfs rw 0 0\nbelljar /tmp tmpfs rw 0 0\n".into()
-            }
+            MachineReport::Mounts => MOUNTS.into(),
             MachineReport::Processors => "processor\t: 0\nmodel name\t: WebAssembly\n\n".into(),
             MachineReport::Uptime => format!("{:.2} 0.00\n", uptime.as_secs_f64()),
         }
