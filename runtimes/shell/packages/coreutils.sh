@@ -4,7 +4,5 @@ configure --enable-single-binary=symlinks --enable-install-program=arch,hostname
     --enable-no-install-program=chcon,chroot,pinky,runcon,stdbuf,uptime,users,who \
     --disable-acl --disable-xattr --disable-libcap --disable-threads --without-selinux \
     --without-openssl --without-libgmp
-echo 'built-sources: $(BUILT_SOURCES)' >>Makefile
-make -j"$JOBS" built-sources
-make -j"$JOBS" src/coreutils
+build . src/coreutils
 module src/coreutils

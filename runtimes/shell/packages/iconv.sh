@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+program iconv "$RECIPES"/programs/iconv/*.c

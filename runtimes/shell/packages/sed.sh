@@ -1,0 +1,5 @@
+# shellcheck shell=sh
+cd sed
+configure --disable-acl --disable-threads --without-selinux
+build . sed/sed
+module sed/sed

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+cd tree
+program tree ./*.c

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+script "$RECIPES/scripts/which"

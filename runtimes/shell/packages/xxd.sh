@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+program xxd -DUNIX vim/src/xxd/xxd.c
