@@ -1,8 +1,9 @@
 # shellcheck shell=sh
 cd diffutils
 configure --disable-threads
-# `cmp` says "byte" outside the C locale, but only if it is built with translations.
-edit src/cmp.c 's/^#if defined LC_MESSAGES && ENABLE_NLS/#if 1/'
+# Both word things differently outside the C locale, and musl's C.UTF-8 has only an LC_CTYPE.
+edit src/cmp.c 's/define hard_locale_LC_MESSAGES 0/define hard_locale_LC_MESSAGES hard_locale (LC_CTYPE)/'
+edit src/diff.c 's/hard_locale (LC_TIME)/hard_locale (LC_CTYPE)/'
 build lib libdiffutils.a
 build src cmp diff diff3
 for name in cmp diff diff3; do

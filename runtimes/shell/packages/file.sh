@@ -11,12 +11,6 @@ cd file/src
 #define ELFCORE 1
 #define MAGIC "/usr/share/misc/magic"
 #define VERSION "5.44"
-#ifdef __linux__
-#define HAVE_SYS_SYSMACROS_H 1
-#else
-#define HAVE_STRLCAT 1
-#define HAVE_STRLCPY 1
-#endif
 END
 } >config.h
 # This version throws away what an outside decompressor wrote, unless that fills its buffer.
@@ -25,13 +19,14 @@ sed 's/X\.YY/544/' magic.h.in >magic.h
 set -- -DHAVE_CONFIG_H -I. apprentice.c ascmagic.c buffer.c cdf.c cdf_time.c compress.c der.c \
     encoding.c file.c fmtcheck.c fsmagic.c funcs.c is_csv.c is_json.c is_tar.c magic.c print.c \
     readcdf.c readelf.c softmagic.c
-# macOS has these two, as macros that a second definition would not compile with.
-[ "$(uname)" = Darwin ] || set -- "$@" strlcat.c strlcpy.c
-
-program file -DHAVE_FREELOCALE -DHAVE_NEWLOCALE -DHAVE_USELOCALE "$@"
+program file -DHAVE_FREELOCALE -DHAVE_NEWLOCALE -DHAVE_STRLCAT -DHAVE_STRLCPY -DHAVE_SYS_SYSMACROS_H \
+    -DHAVE_USELOCALE "$@"
 
 # The compiled database has one layout on every little-endian machine.
-host-cc -D_GNU_SOURCE "$@" -o host-file
+case $(uname) in
+Linux) host-cc -D_GNU_SOURCE -DHAVE_SYS_SYSMACROS_H "$@" strlcat.c strlcpy.c -o host-file ;;
+*) host-cc -DHAVE_STRLCAT -DHAVE_STRLCPY "$@" -o host-file ;;
+esac
 cp -R ../magic/Magdir magic
 cp ../magic/Header ../magic/Localstuff magic
 ./host-file -C -m magic

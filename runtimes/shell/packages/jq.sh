@@ -15,6 +15,6 @@ sed -n 's/^#if.*\(HAVE_[A-Z0-9_]*\).*/#define \1 1/p' src/libm.h >>config.h
 echo '#define JQ_VERSION "1.7.1"' >src/version.h
 echo '#define JQ_CONFIG "--with-oniguruma"' >src/config_opts.inc
 sed 's/\\/\\\\/g; s/"/\\"/g; s/^/"/; s/$/\\n"/' src/builtin.jq >src/builtin.inc
-rm src/inject_errors.c
+rm -f src/inject_errors.c
 program jq -include config.h -I. -Isrc -I../oniguruma/src -DIEEE_8087 -DUSE_DECNUM -Dgamma=lgamma \
     src/*.c src/decNumber/decContext.c src/decNumber/decNumber.c ../oniguruma/src/*.o
