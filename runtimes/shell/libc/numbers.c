@@ -16,6 +16,9 @@ typedef struct {
 } Decimal;
 
 static bool read_decimal(const char *text, char **end, Decimal *decimal) {
+    while (*text == ' ' || *text == '\t') {
+        text++;
+    }
     const char *at = text + (*text == '-' || *text == '+');
     int64_t digits = 0;
     int count = 0;

@@ -62,6 +62,10 @@ edit src/time/gmtime_r.c 's/= __utc;/= "GMT";/'
 # A zone with one transition had another offset before it.
 edit src/time/__tz.c 's/if (a == n-1) return -1;/if (a \&\& a == n-1) return -1;/
     s|/\* Try to find a neighboring|if (n == 1) return -1; &|'
+# As in glibc, a zone's file comes first (GB-Eire looks like a rule), and summer time has a default.
+edit src/time/__tz.c 's/if (!posix_form) {/if (strcmp(s, __utc)) {/
+    s/if (!map) s = __utc;/if (!map \&\& !posix_form) s = __utc;/
+    s/if (.s == .,.) s++, getrule(&s, r0);/if (!*s) s = ",M3.2.0,M11.1.0"; &/'
 # The compiler gives meaning to a call of `setjmp` only where the call is written.
 cat >>include/setjmp.h <<'END'
 void __save_signal_mask(sigjmp_buf, int);
