@@ -38,7 +38,8 @@ impl System {
         let uptime = self.started.elapsed();
         match report {
             MachineReport::Activity => {
-                let booted = (self.tree.lock().clock().now() - uptime.as_nanos() as u64) / 1_000_000_000;
+                let booted =
+                    (self.tree.lock().clock().now() - uptime.as_nanos() as u64) / 1_000_000_000;
                 let idle = format!("0 0 0 {} 0 0 0 0 0 0", ticks(uptime));
                 format!("cpu  {idle}\ncpu0 {idle}\nbtime {booted}\n")
             }
