@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::support::{REPOSITORY, Server, belljar, text};
@@ -25,7 +26,8 @@ fn run_case(server: &Server, case: &Value) -> Result<(), String> {
     let sandbox = server.sandbox();
     for (path, content) in case["files"].as_object().into_iter().flatten() {
         let decode = || BASE64_STANDARD.decode(text(&content["base64"])).unwrap();
-        sandbox.put(path, content.as_str().map_or_else(decode, Into::into));
+        let path = utf8_percent_encode(path, NON_ALPHANUMERIC).to_string();
+        sandbox.put(&path, content.as_str().map_or_else(decode, Into::into));
     }
     for cell in case["cells"].as_array().unwrap() {
         let request = json!({ "language": case["language"], "code": cell["code"], "timeout": cell["timeout"] });

@@ -78,12 +78,10 @@ impl System {
         if is_runaway && self.kill_family(family) {
             console.note("the call ran into limits.processes or limits.memory, so what it left running was killed");
         }
-        while is_runaway || timed_out {
-            let ending = self.endings.notified();
-            if !self.kill_family(family) {
-                break;
-            }
+        let mut ending = self.endings.notified();
+        while (is_runaway || timed_out) && self.kill_family(family) {
             ending.await;
+            ending = self.endings.notified();
         }
         family.state.lock().call_has_ended = true;
     }

@@ -35,9 +35,9 @@ pub(super) fn loosen_calls(wasm: &[u8]) -> Result<Vec<u8>> {
         }
         *body = rewritten;
     }
-    for ty in module.function_types[module.imports.len() + module.bodies.len()..].to_vec() {
-        module.bodies.push(adapter(&module, ty, pointer));
-    }
+    let added = &module.function_types[module.imports.len() + module.bodies.len()..];
+    let adapters: Vec<_> = added.iter().map(|ty| adapter(&module, *ty, pointer)).collect();
+    module.bodies.extend(adapters);
     Ok(module.finish())
 }
 
