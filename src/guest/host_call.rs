@@ -141,6 +141,7 @@ async fn answer(
             process.enforce_deadline(memory).map_err(Error::trap)?;
         }
         Request::Identify(pid) => return Ok(Reply::Ids(member.ids(pid)?)),
+        Request::ChildrensTime => return Ok(Reply::Seconds(member.childrens_time().as_secs_f64())),
         Request::SetAction((signal, action)) => {
             member.signals().set_action(Signal::new(signal.into())?, action)?;
         }

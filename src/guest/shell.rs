@@ -34,6 +34,7 @@ pub async fn run_shell(
     console.attach(streams);
 
     let membership = Member::first(system, Some(family.clone()), Some(place));
+    let member = membership.member.clone();
     let process = Process::new(membership, family.clone(), console.clone(), descriptors);
     let launch = Launch {
         executable: bash,
@@ -41,9 +42,12 @@ pub async fn run_shell(
         arguments: joined(arguments),
         environment: joined(environment),
     };
+    let shell = Start::fresh(process, launch);
+    // With the code among its arguments, `pkill -f` would match the shell that ran it.
+    member.rename("bash", b"bash\0");
     let (end, interrupted) = tokio::select! {
         biased;
-        (end, _) = Start::fresh(process, launch).run() => (end, false),
+        (end, _) = shell.run() => (end, false),
         () = deadline.alarm() => (End::Killed(Signal::KILL), true),
     };
 

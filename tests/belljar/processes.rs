@@ -185,7 +185,7 @@ fn a_context_survives_pkill_python_and_is_reset_when_it_is_killed() {
     let server = Server::start();
     let sandbox = server.sandbox();
     let pid = sandbox.eval("python", "import os; kept = 7; os.getpid()");
-    sandbox.output_of(&format!("! pkill python && kill -STOP {pid}"));
+    sandbox.output_of(&format!("! pkill -f python && kill -STOP {pid}"));
     assert_eq!(sandbox.eval("python", "kept"), "7");
 
     assert_eq!(sandbox.bash(&format!("kill -9 {pid}"))["usage"]["memory_bytes"], 0);

@@ -20,6 +20,10 @@ static int64_t wide(Word low, Word high) {
     return (int64_t)((uint64_t)high.n << 32 | (uint32_t)low.n);
 }
 
+static bool is_own_id(long id) {
+    return id == USER_ID || id == KEEP;
+}
+
 static long transfer_one(bool writing, const Word *w, int64_t at) {
     const struct iovec buffer = {w[1].p, w[2].n};
     return SYSCALL(transfer)(writing, w[0].n, &buffer, 1, at);
@@ -218,6 +222,9 @@ static long on_machine(long number, const Word *w) {
     case SYS_setuid:
     case SYS_setgid:
         return w[0].n == USER_ID ? 0 : -EPERM;
+    case SYS_setresuid:
+    case SYS_setresgid:
+        return is_own_id(w[0].n) && is_own_id(w[1].n) && is_own_id(w[2].n) ? 0 : -EPERM;
     case SYS_getpriority:
         return 20;
     case SYS_chroot:

@@ -1,4 +1,16 @@
 # shellcheck shell=sh
+
+# `=~` gets GNU's matcher, which gawk carries. musl's takes other patterns, and fewer.
+mkdir regex
+cp gawk/support/regex.h regex
+echo '#include <stdbool.h>' >regex/config.h
+for source in gawk/support/regex.c gawk/support/malloc/dynarray_*.c; do
+    name=${source##*/}
+    wasm-cc -O2 -D_GNU_SOURCE -Iregex -Igawk/support -c "$source" -o "regex/${name%.c}.o"
+done
+regex=$PWD/regex
+rm regex/config.h
+
 cd bash
 
 # WebAssembly has no `main` of three parameters.
@@ -14,9 +26,8 @@ edit execute_cmd.c 's/internal_error (_("%s: command not found"), pathname);/& e
 } >execute_cmd.new
 mv execute_cmd.new execute_cmd.c
 
-CC_FOR_BUILD=host-cc CFLAGS_FOR_BUILD=-std=gnu89 CPPFLAGS=-DNO_MAIN_ENV_ARG configure \
-    --host=m32r-unknown-linux-gnu --without-bash-malloc --disable-readline --disable-history --disable-bang-history \
-    --disable-progcomp --disable-net-redirections \
+CC_FOR_BUILD=host-cc CFLAGS_FOR_BUILD=-std=gnu89 CPPFLAGS="-DNO_MAIN_ENV_ARG -I$regex" configure \
+    --host=m32r-unknown-linux-gnu --without-bash-malloc --disable-net-redirections \
     bash_cv_dev_fd=standard bash_cv_dev_stdin=present bash_cv_job_control_missing=present \
     bash_cv_sys_named_pipes=present bash_cv_func_sigsetjmp=present bash_cv_getcwd_malloc=yes \
     bash_cv_printf_a_format=yes bash_cv_ulimit_maxfds=no bash_cv_unusable_rtsigs=no \
@@ -26,5 +37,5 @@ CC_FOR_BUILD=host-cc CFLAGS_FOR_BUILD=-std=gnu89 CPPFLAGS=-DNO_MAIN_ENV_ARG conf
 edit Makefile 's/^Machine = .*/Machine = wasm32/; s/^MACHTYPE = .*/MACHTYPE = wasm32-unknown-linux-gnu/'
 echo '#define PIPESIZE 65536' >builtins/pipesize.h
 edit builtins/Makefile 's/^pipesize\.h:.*/unused:/'
-make -j"$JOBS" bash
+make -j"$JOBS" bash LOCAL_LIBS="$(echo "$regex"/*.o)"
 module bash

@@ -154,7 +154,8 @@ fn build<'a>(
     job.cache.entry(&format!("{name}-module"), compiled, &job.progress, |folder| {
         for module in package.modules.keys() {
             let _shown = job.progress.step(&format!("compiling {module} for this machine"));
-            let wasm = std::fs::read(built.join(format!("modules/{module}.wasm")))?;
+            let wasm = std::fs::read(built.join(format!("modules/{module}.wasm")));
+            let wasm = wasm.with_context(|| format!("the recipe left no {module}.wasm"))?;
             let wasm = if package.loose_calls { casts::loosen_calls(&wasm)? } else { wasm };
             std::fs::write(folder.join(module), guest::compile(&suspend::make_forkable(&wasm)?)?)?;
         }
