@@ -19,7 +19,7 @@ from pathlib import Path
 from server import Server, serve
 
 LOG_BYTES = 20_000_000
-GROWTH_TARGET_BYTES = 8_000_000
+GROWTH_TARGET_MB = 8
 
 
 @dataclass
@@ -38,6 +38,7 @@ JOBS = [
     Job("grep -v DEBUG app.log | sed 's/user=//' | sort -k4,4 | gawk '{ n += $6 } END { print n }'", 5, 4),
     Job("for i in {1..200}; do /bin/true; done", 9, None),
     Job("for ((i = 0; i < 100000; i++)); do :; done", 5, None),
+    Job("while :; do :; done & head -c 100M /dev/zero | cat | wc -c; kill $!", 3, None),
     Job("head -c 1G /dev/zero | cat | wc -c", 3, None),
 ]
 
@@ -93,8 +94,9 @@ def growth_while_streaming(server: Server) -> bool:
     while streaming.is_alive():
         most = max(most, server.own_bytes())
         time.sleep(0.005)
-    print(f"\nWhile 1 GiB streamed, the server grew by {(most - before) / 1e6:.1f} MB (target: {GROWTH_TARGET_BYTES / 1e6:.0f}).")
-    return most - before < GROWTH_TARGET_BYTES
+    growth = (most - before) / 1e6
+    print(f"\nWhile 1 GiB streamed, the server grew by {growth:.1f} MB (target: {GROWTH_TARGET_MB}).")
+    return growth < GROWTH_TARGET_MB
 
 
 def main() -> int:

@@ -26,7 +26,7 @@ pub(super) struct Args {
     /// Code to run in place of a script. The value of its last expression is printed
     #[arg(short, long, allow_hyphen_values = true)]
     code: Option<String>,
-    /// By default, what the script's extension says, or else python
+    /// By default, what the script's extension or its #! line says, or else python
     #[arg(short, long, env = "BELLJAR_LANGUAGE")]
     language: Option<Language>,
     /// A folder to copy into /home/user. It is never changed
@@ -82,12 +82,12 @@ pub(super) async fn run(args: Args, config: Config) -> Result<u8> {
 }
 
 async fn run_in(sandbox: &Sandbox, args: Args) -> Result<u8> {
-    let language = args.language.map_or_else(|| language_of(args.file.as_deref()), Ok)?;
     let code = match &args.file {
         Some(file) => std::fs::read_to_string(file)
             .with_context(|| format!("cannot read {}", file.display()))?,
         None => args.code.unwrap_or_default(),
     };
+    let language = args.language.map_or_else(|| language_of(args.file.as_deref(), &code), Ok)?;
     if let Some(dir) = &args.dir {
         host_files::copy_in(dir, sandbox).await?;
     }
@@ -145,8 +145,19 @@ async fn run_in(sandbox: &Sandbox, args: Args) -> Result<u8> {
     Ok(execution.exit_code)
 }
 
-fn language_of(file: Option<&Path>) -> Result<Language> {
-    let Some(extension) = file.and_then(Path::extension) else { return Ok(Language::Python) };
+fn language_of(file: Option<&Path>, code: &str) -> Result<Language> {
+    let Some(extension) = file.and_then(Path::extension) else {
+        let first_line = code.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
+        let names = |name| {
+            first_line.starts_with("#!") && first_line.split(['/', ' ']).any(|word| word == name)
+        };
+        let named =
+            [("bash", Language::Bash), ("sh", Language::Bash), ("node", Language::Javascript)];
+        return Ok(named
+            .into_iter()
+            .find(|(name, _)| names(*name))
+            .map_or(Language::Python, |(_, it)| it));
+    };
     match extension.to_string_lossy().to_lowercase().as_str() {
         "py" => Ok(Language::Python),
         "js" | "mjs" | "cjs" => Ok(Language::Javascript),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy};
 
 /// How long a guest runs before it checks its deadline and lets others run.
-const TIME_SLICE: Duration = Duration::from_millis(5);
+pub(super) const TIME_SLICE: Duration = Duration::from_millis(5);
 
 /// Interpreters watch only the stack in their linear memory, where a frame can be many times
 /// smaller than it is here. This is large enough that they meet their own limit first.

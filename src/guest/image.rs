@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::error::Context;
-use wasmtime::{Instance, InstancePre, Linker, Memory, Result, Store, UpdateDeadline, ensure};
+use wasmtime::{Instance, InstancePre, Linker, Memory, Result, Store, ensure};
 
 use super::console::Console;
 use super::engine::{ENGINE, Ticking, executor};
@@ -129,9 +129,7 @@ pub(super) async fn instantiate(
     let memory = instance.get_memory(&mut *store, "memory").context("no memory is exported")?;
     store.epoch_deadline_callback(move |mut store| {
         let (bytes, process) = memory.data_and_store_mut(&mut store);
-        process.enforce_deadline(bytes)?;
-        process.enforce_memory_limit()?;
-        Ok(UpdateDeadline::Yield(1))
+        process.on_tick(bytes)
     });
     Ok((instance, memory))
 }

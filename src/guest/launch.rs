@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use wasmtime_wasi::p1::types::Errno;
 
+use super::memory::Charge;
 use super::process::Process;
 use super::wasi::errno;
 use super::{Image, Program};
@@ -54,6 +55,8 @@ pub(super) struct Launch {
     /// Each item ends with a NUL.
     pub arguments: Vec<u8>,
     pub environment: Vec<u8>,
+    /// For those two, which the host holds until the guest has started.
+    pub charge: Option<Charge>,
 }
 
 pub(super) fn joined(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
@@ -81,13 +84,20 @@ impl Process {
                 if matches!(executable, Executable::Interpreter(_)) {
                     str::from_utf8(&arguments).map_err(|_| Errno::Ilseq)?;
                 }
-                return Ok(Launch { executable, name, arguments, environment });
+                let held = (arguments.len() + environment.len()) as u64;
+                let charge = Some(self.member.system.memory.charge(held).ok_or(Errno::Nomem)?);
+                return Ok(Launch { executable, name, arguments, environment, charge });
             }
             let blanks = [' ', '\t'];
             let line = line.strip_prefix("#!").ok_or(Errno::Noexec)?.trim_matches(blanks);
             let (interpreter, option) = line.split_once(blanks).unwrap_or((line, ""));
             if interpreter.is_empty() {
                 return Err(Errno::Noexec);
+            }
+            if line.ends_with('\r') {
+                self.console.note(&format!(
+                    "{path} has Windows line endings; `sed -i 's/\\r$//'` removes them"
+                ));
             }
             let leading = [interpreter, option.trim_matches(blanks), &path];
             let leading = leading.into_iter().filter(|word| !word.is_empty()).map(str::as_bytes);

@@ -54,6 +54,7 @@ impl Start {
     pub async fn run(mut self) -> (End, String) {
         let Process { membership, family, .. } = self.process();
         let (mut membership, family) = (membership.take().expect("it runs once"), family.clone());
+        membership.member.system.note_waking();
         let end = guarded(&membership.member, &family, self.run_each_program()).await;
         membership.status = end.status();
         (end, membership.member.name())
@@ -61,11 +62,13 @@ impl Start {
 
     async fn run_each_program(mut self) -> Result<End> {
         loop {
+            let _charge;
             let instantiated = match self {
                 Self::Forked(instantiated) => instantiated,
                 Self::Fresh(mut process, launch) => {
                     (process.arguments, process.environment) =
                         (launch.arguments, launch.environment);
+                    _charge = launch.charge;
                     match launch.executable {
                         Executable::Program(program) => program.instantiate(*process).await?,
                         Executable::Interpreter(image) => {

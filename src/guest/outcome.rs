@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmtime::Trap;
+use wasmtime::{GcHeapOutOfMemory, Trap};
 
 use super::MimeBundle;
 use super::console::Output;
@@ -71,6 +71,7 @@ impl From<wasmtime::Error> for End {
     fn from(error: wasmtime::Error) -> Self {
         match (error.downcast_ref::<Stop>(), error.downcast_ref::<Trap>()) {
             (Some(Stop::OutOfMemory), _) => Self::OutOfMemory,
+            _ if error.is::<GcHeapOutOfMemory<()>>() => Self::OutOfMemory,
             (Some(Stop::Exit(code)), _) => Self::Exited(*code),
             (Some(stop), _) => Self::aborted(&stop.to_string()),
             (_, Some(Trap::StackOverflow)) => Self::StackOverflow,

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use futures_util::future::poll_immediate;
 use parking_lot::MutexGuard;
 use tokio::time::timeout_at;
-use wasmtime::{Error, Result, bail};
+use wasmtime::{Error, Result, UpdateDeadline, bail};
 use wasmtime_wasi::p1::types::Errno;
 
 use super::console::Console;
 use super::deadline::Verdict;
+use super::engine::TIME_SLICE;
 use super::files::Descriptors;
 use super::launch::Launch;
 use super::memory::MemoryShare;
@@ -30,6 +31,10 @@ pub(super) struct Process {
     pub member: Member,
     /// Of the call that started it or, in a context, of the call that is running.
     pub family: Arc<Family>,
+    /// How many forks or spawns it is from that call's first process.
+    pub generation: u32,
+    /// Its processor time when it last made way for others.
+    pub slice_began: Duration,
     pub console: Console,
     pub descriptors: Descriptors,
     pub memory: MemoryShare,
@@ -116,6 +121,8 @@ impl Process {
             world: World::of(clock),
             member,
             family,
+            generation: 0,
+            slice_began: Duration::ZERO,
             console,
             descriptors,
             arguments: Vec::new(),
@@ -130,12 +137,11 @@ impl Process {
     /// A new process in the same call.
     pub fn child(&self, descriptors: Descriptors) -> Result<Self, Errno> {
         let system = &self.member.system;
-        let Some(place) = system.take_place() else {
-            system.note_refusal(&self.family);
-            return Err(Errno::Again);
-        };
-        let membership = self.member.child(self.family.clone(), place);
-        Ok(Self::new(membership, self.family.clone(), self.console.clone(), descriptors))
+        let place = system.take_place();
+        system.note_birth(&self.family, self.member.pid, self.generation, place.is_none());
+        let membership = self.member.child(self.family.clone(), place.ok_or(Errno::Again)?);
+        let child = Self::new(membership, self.family.clone(), self.console.clone(), descriptors);
+        Ok(Self { generation: self.generation.saturating_add(1), ..child })
     }
 
     pub fn tree(&self) -> MutexGuard<'_, Tree> {
@@ -161,6 +167,18 @@ impl Process {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Says what a guest is to do at a tick. One that has mostly been waiting just goes on.
+    pub fn on_tick(&mut self, memory: &mut [u8]) -> Result<UpdateDeadline> {
+        self.enforce_deadline(memory)?;
+        self.enforce_memory_limit()?;
+        let cpu_time = self.member.cpu.total();
+        if cpu_time < self.slice_began + TIME_SLICE / 2 {
+            return Ok(UpdateDeadline::Continue(1));
+        }
+        self.slice_began = cpu_time;
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(self.member.system.clone().stand_aside())))
     }
 
     pub fn enforce_memory_limit(&mut self) -> Result<()> {
@@ -197,6 +215,7 @@ impl Process {
         member.set_waiting(true);
         let waited = self.wait_unless(memory, ready, member.caught_signal()).await;
         member.set_waiting(false);
+        member.system.note_waking();
         // A signal may have come along with what was waited for.
         if member.signals().interrupts() {
             self.interrupt(memory);

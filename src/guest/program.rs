@@ -96,7 +96,12 @@ impl Instantiated {
             let parent = self.process();
             if forked.is_err() {
                 let _ = parent.member.reap(pid.cast_signed());
-                parent.member.system.note_refusal(&parent.family);
+                parent.member.system.note_birth(
+                    &parent.family,
+                    parent.member.pid,
+                    parent.generation,
+                    true,
+                );
             }
             parent.fork = Some(Fork::Returning(forked.map(|()| pid).map_err(|_| Errno::Nomem)));
         };

@@ -41,6 +41,7 @@ pub async fn run_shell(
         name: "bash".into(),
         arguments: joined(arguments),
         environment: joined(environment),
+        charge: None,
     };
     let shell = Start::fresh(process, launch);
     // With the code among its arguments, `pkill -f` would match the shell that ran it.

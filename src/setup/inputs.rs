@@ -111,7 +111,8 @@ impl Pin {
                 let archive = downloads.join(file_name(&self.file));
                 self.fetch_from_debian(&archive).or_else(|from_debian| {
                     let mut curl = Command::new("curl");
-                    curl.args(["--fail", "--silent", "--show-error", "--location", "--output"]);
+                    curl.args(["--fail", "--silent", "--show-error", "--location"]);
+                    curl.args(["--connect-timeout", "30", "--retry", "2", "--output"]);
                     let fetched = run(curl.arg(&archive).arg(&self.upstream), "curl");
                     fetched.map(drop).with_context(|| format!("{from_debian:#}"))
                 })?;

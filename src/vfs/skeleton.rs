@@ -32,6 +32,7 @@ pub(super) static SKELETON: LazyLock<Table> = LazyLock::new(|| {
     let dev = add(ROOT, "dev", system_folder());
     // Each process has entries of its own here, which the tree does not hold and so cannot list.
     add(dev, "fd", Inode { mode: 0o111, ..system_folder() });
+    add(dev, "shm", Inode { mode: 0o1777, ..folder() });
     for (name, device) in [
         ("null", Device::Null),
         ("zero", Device::Zero),

@@ -88,6 +88,7 @@ fn a_script_has_its_name_arguments_and_neighbours() {
     assert_eq!(run(&[&path("late.js"), "--", "y"]).1, "[ '/home/user/late.js', 'y' ]\n");
 
     fs::write(path("wide.py"), b"\xff\xfe1\0").unwrap();
+    fs::write(path("notes.txt"), "").unwrap();
     for (file, cause) in
         [("absent.py", "No such file"), ("wide.py", "UTF-8"), ("notes.txt", "--language")]
     {

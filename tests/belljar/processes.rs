@@ -51,7 +51,11 @@ fn a_timeout_kills_all_that_the_command_started() {
 fn a_fork_bomb_that_leaves_its_shell_behind_is_killed() {
     let server = Server::start();
     let sandbox = server.sandbox();
-    for code in [":(){ :|:& };:", "f() { sleep 0.05; f & f; }; (sleep 1; f) &>/dev/null &"] {
+    for code in [
+        ":(){ :|:& };:",
+        "f() { f | f & }; (sleep 1; f) &>/dev/null &",
+        "f() { f & f; }; f &>/dev/null &",
+    ] {
         sandbox.bash(code);
         eventually("the end of the bomb", || {
             let listed = sandbox.try_run(json!({ "language": "bash", "code": OTHERS })).json();
@@ -77,6 +81,42 @@ fn a_full_table_gives_eagain_and_still_has_room_for_a_shell() {
     );
     sandbox.output_of("pkill sleep");
     assert_eq!(others(&sandbox), "context\n");
+}
+
+#[test]
+fn work_that_waits_for_room_at_the_limit_is_not_taken_for_a_bomb() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "processes": 8 } }));
+    sandbox.output_of("mkfifo go; (: <go; yes 0.1 | head -30 >naps; xargs -P 20 -n 1 sleep <naps; echo $? >done) &>log &");
+    sandbox.output_of(": >go");
+    eventually("the end of the job", || sandbox.read("done").body == b"0\n");
+
+    let retried = sandbox.bash("for i in {1..9}; do sleep 0.2 & done; wait; sleep 1000 &>log &");
+    assert!(text(&retried["stderr"]).contains("limits.processes (8)"), "{retried}");
+    assert_eq!(others(&sandbox), "sleep\n");
+}
+
+#[test]
+fn arguments_that_the_host_holds_count_as_memory() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "memory": 32 << 20 } }));
+    let execution = sandbox.python(
+        "import os, signal
+for _ in range(60): os.kill(os.posix_spawn('/bin/sleep', ['0' * 100_000] * 20, {}), signal.SIGSTOP)",
+    );
+    assert!(["OSError", "MemoryError"].contains(&text(&execution["error"]["name"])), "{execution}");
+}
+
+#[test]
+fn a_shell_with_no_memory_left_says_so() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "memory": 8 << 20 } }));
+    let execution = sandbox.bash("for i in {1..60}; do sleep 1000 & done; wait");
+    assert!(
+        ["CommandFailed", "MemoryError"].contains(&text(&execution["error"]["name"])),
+        "{execution}"
+    );
+    assert_clean_and_usable(&sandbox, "running out");
 }
 
 #[test]

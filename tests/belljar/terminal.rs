@@ -88,11 +88,28 @@ fn every_command_in_usr_bin_starts() {
 }
 
 #[test]
+fn tools_count_and_seek_past_four_gibibytes() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "disk": 6_u64 << 30 } }));
+    let script = "truncate -s 5G f; echo end >>f; wc -c <f; stat -c %s f; tail -c 4 f
+        xxd -s 5368709120 f | cut -c -20; hexdump -C -s 5G -n 4G f | cut -c -22";
+    assert_eq!(
+        sandbox.output_of(script),
+        "5368709124\n5368709124\nend\n140000000: 656e 640a\n140000000  65 6e 64 0a\n140000004\n"
+    );
+}
+
+#[test]
 fn text_from_windows_runs_the_same_and_a_nul_is_refused() {
     let server = Server::start();
     let sandbox = server.sandbox();
     let script = "for n in 1 2; do\n  echo $n\ndone\n";
     assert_eq!(sandbox.output_of(&format!("\u{feff}{}", script.replace('\n', "\r\n"))), "1\n2\n");
+    sandbox.put("saved.sh", "#!/bin/bash\r\necho hi\r\n");
+    assert!(
+        text(&sandbox.bash("chmod +x saved.sh; ./saved.sh")["stderr"])
+            .contains("Windows line endings")
+    );
     assert_eq!(sandbox.output_of("cat <<EOF\na\r\nEOF\n"), "a\r\n");
     sandbox.try_run(json!({ "language": "bash", "code": "echo a\0; rm b" })).assert_error(
         400,
@@ -130,9 +147,11 @@ fn the_terminal_action_keeps_files_and_reports_failure_with_its_output() {
 fn run_takes_a_shell_script_with_its_arguments_and_exits_with_its_code() {
     let folder = tempfile::tempdir().unwrap();
     let script = "#!/bin/bash\necho \"$0 [$1] [$2]\"\necho made >result\nexit 5\n";
-    for (name, contents) in
-        [("plain.sh", script.into()), ("windows.sh", script.replace('\n', "\r\n"))]
-    {
+    for (name, contents) in [
+        ("plain.sh", script.into()),
+        ("bare", script.into()),
+        ("windows.sh", script.replace('\n', "\r\n")),
+    ] {
         std::fs::write(folder.path().join(name), contents).unwrap();
         let arguments = ["run", name, "--out", "out", "--", "a b", "$c"];
         let (code, stdout, _) = finish(belljar().current_dir(&folder).args(arguments));

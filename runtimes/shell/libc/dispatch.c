@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "calls.h"
@@ -73,6 +74,10 @@ static long on_descriptors(long number, const Word *w) {
         return -EINVAL;
     case SYS_flock:
         return -ENOLCK;
+    // Told anything else, bash thinks that a remote shell started it, and reads ~/.bashrc.
+    case SYS_getpeername:
+    case SYS_getsockname:
+        return -ENOTSOCK;
     case SYS_socket:
         return -ENETUNREACH;
     default:
@@ -225,6 +230,9 @@ static long on_machine(long number, const Word *w) {
     case SYS_setresuid:
     case SYS_setresgid:
         return is_own_id(w[0].n) && is_own_id(w[1].n) && is_own_id(w[2].n) ? 0 : -EPERM;
+    // No core is ever dumped.
+    case SYS_prctl:
+        return w[0].n == PR_SET_DUMPABLE ? 0 : -EINVAL;
     case SYS_getpriority:
         return 20;
     case SYS_chroot:

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "calls.h"
 
@@ -32,6 +33,23 @@ long SYSCALL(execve)(const char *path, char *const *args, char *const *environme
     free(all_args);
     free(variables);
     return error;
+}
+
+// For `execvp`, which is to give a file with no `#!` line to the shell, and in musl does not.
+int __exec_program_or_script(const char *path, char *const *args, char *const *environment) {
+    execve(path, args, environment);
+    if (errno != ENOEXEC || !args[0]) {
+        return -1;
+    }
+    size_t count = 0;
+    while (args[count]) {
+        count++;
+    }
+    const char *with_shell[count + 2];
+    with_shell[0] = "/bin/sh";
+    with_shell[1] = path;
+    memcpy((void *)(with_shell + 2), (const void *)(args + 1), count * sizeof *args);
+    return execve(with_shell[0], (char *const *)with_shell, environment);
 }
 
 long SYSCALL(waitid)(int kind, int id, siginfo_t *info, int options) {

@@ -54,6 +54,8 @@ edit src/stdlib/strtod.c 's/^double strtod(/hidden double __strtod_in_full(/
 edit src/stdlib/qsort_nr.c 's/^void qsort(/hidden void __qsort_in_place(/'
 edit src/time/strftime.c 's/^size_t strftime(/hidden size_t __plain_strftime(/'
 edit src/misc/getopt.c 's/^void __getopt_msg(/static void unused(/'
+edit src/process/execvp.c 's/execve(/__exec_program_or_script(/
+    s/^extern char ..__environ;/& int __exec_program_or_script(const char *, char *const *, char *const *);/'
 # Nothing is a terminal, so the first line must not be written ahead of the rest.
 edit src/stdio/stdout.c 's/\.lbf = .*/.lbf = EOF,/'
 # glibc leaves a sharp s as it is, and calls the zone of `gmtime` GMT.

@@ -16,6 +16,10 @@ wasm-cc -O2 -D_GNU_SOURCE "$@" -c libsmartcols/src/*.c lib/buffer.c lib/color-na
     lib/jsonwrt.c lib/mbsalign.c lib/strutils.c lib/strv.c lib/ttyutils.c
 wasm-ar rcs libcommon.a ./*.o
 
+# Files may be larger than a 32-bit word can count.
+edit text-utils/hexdump-display.c 's/fseek(/fseeko(/'
+edit text-utils/hexdump.h 's/ssize_t length;/off_t length;/'
+
 program column "$@" text-utils/column.c libcommon.a
 program getopt "$@" misc-utils/getopt.c libcommon.a
 program hexdump "$@" text-utils/hexdump*.c libcommon.a

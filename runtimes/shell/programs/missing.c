@@ -18,6 +18,7 @@ static const struct {
     {" sudo su ", "there is one user, who owns /home/user and /tmp; leave it out"},
     {" vi vim nano emacs less more ", "nothing is interactive; use cat, `sed -i` or a heredoc"},
     {" rg ag ack ", "use `grep -r`"},
+    {" stdbuf unbuffer ", "use `python -u`, `grep --line-buffered` or `sed -u`"},
     {" sqlite3 ", "use `python -m sqlite3`"},
 };
 

@@ -73,6 +73,11 @@ impl OpenFile {
         !matches!(self.kind, Kind::Pipe(_) | Kind::Stream(..))
     }
 
+    /// A FIFO that has not yet had a writer reads as ended, but is not ready for `poll`.
+    pub fn lacks_peer(&self, context: &Context<'_>) -> bool {
+        matches!(&self.kind, Kind::Pipe(end) if self.node.is_some() && end.poll_peer(context).is_pending())
+    }
+
     pub fn poll_readable(&self, context: &mut Context<'_>) -> Poll<Result<Readiness, Errno>> {
         match &self.kind {
             Kind::Pipe(end) if self.readable => end

@@ -6,8 +6,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Signal, System};
+use super::table::{Entry, Table};
+use super::{Pid, Signal, System};
 use crate::guest::console::Console;
+
+/// A fork bomb meets the limit this many generations deep, or with nearly all of its processes, and at
+/// least this many, refused. Work that merely fans out, such as `xargs -P`, does neither.
+const BOMB_GENERATIONS: u32 = 5;
+const BOMB_PROCESSES: usize = 8;
 
 #[derive(Default)]
 pub struct Family {
@@ -17,8 +23,10 @@ pub struct Family {
 #[derive(Default)]
 struct State {
     cpu_time: Duration,
-    /// It has been refused a process.
-    is_runaway: bool,
+    was_refused: bool,
+    is_fork_bomb: bool,
+    /// The call's first process was refused a child, and has had none since.
+    gave_up: bool,
     call_has_ended: bool,
     excused: Duration,
     /// How many are waiting for a runtime to be set up, and since when.
@@ -58,12 +66,27 @@ impl Drop for Excuse<'_> {
     }
 }
 
-/// Background jobs outlive their call, unless it timed out or they ran into the limit on processes.
-/// Otherwise a fork bomb would keep the table full for as long as the sandbox lived.
+/// Background jobs outlive their call, unless it timed out or they are a runaway, which would keep the
+/// table full for as long as the sandbox lived.
 impl System {
-    pub(in crate::guest) fn note_refusal(&self, family: &Arc<Family>) {
-        family.state.lock().is_runaway = true;
-        if family.state.lock().call_has_ended {
+    /// `generation` is the parent's, counted from the call's first process.
+    pub(in crate::guest) fn note_birth(
+        &self,
+        family: &Arc<Family>,
+        parent: Pid,
+        generation: u32,
+        refused: bool,
+    ) {
+        self.table.lock().entries.entry(parent).and_modify(|entry| entry.was_refused = refused);
+        let is_bomb = refused && (generation >= BOMB_GENERATIONS || self.is_jammed(family));
+        let mut state = family.state.lock();
+        state.was_refused |= refused;
+        state.is_fork_bomb |= is_bomb;
+        if generation == 0 {
+            state.gave_up = refused;
+        }
+        if state.is_fork_bomb && state.call_has_ended {
+            drop(state);
             self.kill_family(family);
         }
     }
@@ -74,24 +97,41 @@ impl System {
         timed_out: bool,
         console: &Console,
     ) {
-        let is_runaway = family.state.lock().is_runaway;
-        if is_runaway && self.kill_family(family) {
-            console.note("the call ran into limits.processes or limits.memory, so what it left running was killed");
+        let (was_refused, is_runaway) = {
+            let mut state = family.state.lock();
+            state.call_has_ended = true;
+            (state.was_refused, state.is_fork_bomb || state.gave_up)
+        };
+        if was_refused {
+            let killed = is_runaway && self.kill_family(family);
+            console.note(&format!(
+                "a process could not start: the sandbox was at its limits.processes ({}) or limits.memory{}",
+                self.process_limit,
+                if killed { ". What the call left running was killed" } else { "" },
+            ));
         }
         let mut ending = self.endings.notified();
         while (is_runaway || timed_out) && self.kill_family(family) {
             ending.await;
             ending = self.endings.notified();
         }
-        family.state.lock().call_has_ended = true;
+    }
+
+    fn is_jammed(&self, family: &Arc<Family>) -> bool {
+        let mut table = self.table.lock();
+        let alive = living(&mut table, family).count();
+        let refused = living(&mut table, family).filter(|entry| entry.was_refused).count();
+        refused >= BOMB_PROCESSES && refused * 8 >= alive * 7
     }
 
     /// Says whether any was alive.
     pub(in crate::guest) fn kill_family(&self, family: &Arc<Family>) -> bool {
-        let mut table = self.table.lock();
-        let members = table.entries.values_mut().filter(|entry| {
-            entry.status.is_none() && entry.family.as_ref().is_some_and(|f| Arc::ptr_eq(f, family))
-        });
-        members.map(|entry| entry.raise(Signal::KILL)).count() > 0
+        living(&mut self.table.lock(), family).map(|entry| entry.raise(Signal::KILL)).count() > 0
     }
+}
+
+fn living<'a>(table: &'a mut Table, family: &Arc<Family>) -> impl Iterator<Item = &'a mut Entry> {
+    table.entries.values_mut().filter(|entry| {
+        entry.status.is_none() && entry.family.as_ref().is_some_and(|own| Arc::ptr_eq(own, family))
+    })
 }

@@ -90,6 +90,7 @@ impl Member {
             status: None,
             waker: Waker::noop().clone(),
             is_waiting: false,
+            was_refused: false,
             watched: None,
             _place: place,
         };

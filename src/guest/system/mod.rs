@@ -8,6 +8,7 @@ mod pipe;
 mod reports;
 mod signals;
 mod table;
+mod turns;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
@@ -51,6 +52,8 @@ pub struct System {
     fifos: Mutex<HashMap<Ino, Weak<Pipe>>>,
     /// The first three numbers are those of the standard streams.
     last_pipe: AtomicU64,
+    /// Counts the processes that have started, or come out of a wait.
+    wakings: AtomicU64,
     started: Instant,
 }
 
@@ -75,6 +78,7 @@ impl System {
             endings: Notify::new(),
             fifos: Mutex::default(),
             last_pipe: AtomicU64::new(3),
+            wakings: AtomicU64::new(0),
             started: Instant::now(),
         })
     }

@@ -49,6 +49,8 @@ pub(super) struct Entry {
     /// Polls it, and with it whatever it is waiting for.
     pub waker: Waker,
     pub is_waiting: bool,
+    /// Its last try at starting a child failed.
+    pub was_refused: bool,
     /// Closed when it ends.
     pub watched: Option<PipeEnd>,
     pub _place: Option<Place>,

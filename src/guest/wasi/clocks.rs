@@ -75,6 +75,7 @@ fn event_for(
         SubscriptionU::FdRead(on) => (
             Eventtype::FdRead,
             match descriptors.get(on.file_descriptor) {
+                Ok(file) if file.lacks_peer(context) => Poll::Pending,
                 Ok(file) => file.poll_readable(context),
                 Err(errno) => Poll::Ready(Err(errno)),
             },
