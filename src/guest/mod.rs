@@ -22,6 +22,7 @@ mod spawn;
 mod system;
 mod system_calls;
 mod wasi;
+mod world;
 
 pub mod messages {
     include!(concat!(env!("OUT_DIR"), "/messages.rs"));

@@ -2,13 +2,13 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::poll_immediate;
 use parking_lot::MutexGuard;
 use tokio::time::timeout_at;
-use wasmtime::{Error, Result, UpdateDeadline, bail};
+use wasmtime::{Result, UpdateDeadline, bail};
 use wasmtime_wasi::p1::types::Errno;
 
 use super::console::Console;
@@ -21,8 +21,9 @@ use super::messages::{Ending, Reply};
 use super::outcome::Stop;
 use super::program::Fork;
 use super::system::{Family, Member, Membership};
+use super::world::World;
 use super::{Deadline, Event, MimeBundle, Streams};
-use crate::vfs::{Clock, Tree};
+use crate::vfs::Tree;
 
 /// The bits to set, by address, that make an interpreter stop its cell.
 pub(super) type InterruptBits = Arc<[(usize, u8)]>;
@@ -62,49 +63,6 @@ pub(super) struct Driver {
     pub ending: Option<Ending>,
     /// A reply that the guest has yet to make room for.
     pub unread_reply: Vec<u8>,
-}
-
-/// Where time and randomness come from.
-pub(super) enum World {
-    Real,
-    /// For building images, which must come out the same everywhere.
-    Fixed {
-        ticks: u64,
-        random: Box<blake3::OutputReader>,
-    },
-}
-
-impl World {
-    /// Images are built within this much fixed time, so that restoring one never turns time back.
-    const IMAGE_AGE: Duration = Duration::from_hours(1);
-
-    fn of(clock: Clock) -> Self {
-        match clock {
-            Clock::Real => Self::Real,
-            Clock::Fixed => {
-                Self::Fixed { ticks: 0, random: blake3::Hasher::new().finalize_xof().into() }
-            }
-        }
-    }
-
-    pub fn monotonic(&mut self) -> Duration {
-        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        match self {
-            Self::Real => Self::IMAGE_AGE + START.elapsed(),
-            Self::Fixed { ticks, .. } => {
-                *ticks += 1;
-                Duration::from_micros(*ticks)
-            }
-        }
-    }
-
-    pub fn fill_random(&mut self, buffer: &mut [u8]) -> Result<()> {
-        match self {
-            Self::Real => getrandom::fill(buffer).map_err(Error::msg)?,
-            Self::Fixed { random, .. } => random.fill(buffer),
-        }
-        Ok(())
-    }
 }
 
 impl Process {

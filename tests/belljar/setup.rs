@@ -44,7 +44,7 @@ fn assert_same_image_as_the_shared_cache(cache: &Path, prefix: &str) {
     for file in ["memory", "layer.pack"] {
         assert!(
             fs::read(image.join(file)).unwrap() == fs::read(twin.join(file)).unwrap(),
-            "{file} differs"
+            "{file} of {prefix} differs"
         );
     }
 }

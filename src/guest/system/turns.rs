@@ -21,9 +21,8 @@ impl System {
         let (began, mut seen) = (Instant::now(), None);
         std::future::poll_fn(|context| {
             let wakings = Some(self.wakings.load(Relaxed));
-            let is_first = seen.is_none();
             let was_quiet = std::mem::replace(&mut seen, wakings) == wakings;
-            if was_quiet || (!is_first && began.elapsed() >= TIME_SLICE) {
+            if was_quiet || began.elapsed() >= TIME_SLICE {
                 return Poll::Ready(());
             }
             context.waker().wake_by_ref();

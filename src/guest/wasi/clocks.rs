@@ -12,7 +12,8 @@ use wasmtime_wasi::p1::types::{
 };
 
 use crate::guest::files::{Descriptors, Readiness};
-use crate::guest::process::{Process, World};
+use crate::guest::process::Process;
+use crate::guest::world::World;
 
 /// As good as for ever, and within what a timer can count.
 const LONGEST_SLEEP: Duration = Duration::from_hours(24 * 365);
