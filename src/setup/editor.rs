@@ -11,12 +11,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use wasm_encoder::{
-    CodeSection, ExportKind, ExportSection, FunctionSection, RawSection, SectionId,
-};
+use wasm_encoder::{ExportKind, ExportSection};
 use wasmparser::{BinaryReader, FunctionBody, KnownCustom, Name, Operator, Parser, Payload};
 use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure};
+
+use super::assemble::assemble;
 
 pub(super) struct Editor<'a> {
     sections: Vec<(u8, &'a [u8])>,
@@ -129,22 +129,7 @@ impl<'a> Editor<'a> {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
-        for (ty, body) in self.types.iter().zip(&self.bodies) {
-            functions.function(*ty);
-            code.raw(body);
-        }
-        let mut module = wasm_encoder::Module::new();
-        for (id, data) in self.sections {
-            match id {
-                _ if id == SectionId::Custom as u8 => continue,
-                _ if id == SectionId::Function as u8 => module.section(&functions),
-                _ if id == SectionId::Export as u8 => module.section(&self.exports),
-                _ if id == SectionId::Code as u8 => module.section(&code),
-                _ => module.section(&RawSection { id, data }),
-            };
-        }
-        module.finish()
+        assemble(&self.sections, self.types.into_iter().zip(self.bodies), &[&self.exports])
     }
 
     fn push(&mut self, name: &str, like: &str, body: Cow<'a, [u8]>) -> Result<()> {

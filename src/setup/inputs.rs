@@ -4,9 +4,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::io;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -14,12 +15,19 @@ use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure, format_err};
 
 use super::cache::Key;
-use super::{Job, embedded_text};
+use super::{Job, Runtime, embedded_text};
 
 const ARCHIVE: &str = "archive";
 
 /// Names a folder of archives that the user fetched some other way.
 const INPUTS_VARIABLE: &str = "BELLJAR_INPUTS";
+
+static MANIFESTS: LazyLock<[Manifest; Runtime::ALL.len()]> = LazyLock::new(|| {
+    Runtime::ALL.map(|runtime| {
+        let text = embedded_text(&format!("{}/manifest.toml", runtime.name()));
+        toml::from_str(text).expect("the manifests are valid")
+    })
+});
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -50,9 +58,8 @@ enum Tool {
 }
 
 impl Job {
-    fn pin(&self, name: &str) -> Result<Pin> {
-        let manifest = embedded_text(&format!("{}/manifest.toml", self.runtime.name()));
-        toml::from_str::<Manifest>(manifest)?.inputs.remove(name).context("no such input")
+    fn pin(&self, name: &str) -> Result<&'static Pin> {
+        MANIFESTS[self.runtime as usize].inputs.get(name).context("no such input")
     }
 
     pub(super) fn pinned_hashes(&self, name: &str) -> Result<String> {
@@ -169,6 +176,20 @@ impl Pin {
         );
         Ok(())
     }
+}
+
+/// A tar archive's one folder becomes `to`. A wheel is unpacked into it as it is.
+pub(super) fn unpack(archive: File, to: &Path) -> Result<()> {
+    let mut archive = BufReader::new(archive);
+    let tar: Box<dyn Read> = match archive.fill_buf()? {
+        [b'P', b'K', ..] => return Ok(zip::ZipArchive::new(archive)?.extract(to)?),
+        [0xfd, ..] => Box::new(lzma_rust2::XzReader::new(archive, true)),
+        _ => Box::new(flate2::read::GzDecoder::new(archive)),
+    };
+    let outer = to.with_extension("unpacked");
+    tar::Archive::new(tar).unpack(&outer)?;
+    let only_folder = std::fs::read_dir(outer)?.next().context("the archive is empty")??;
+    Ok(std::fs::rename(only_folder.path(), to)?)
 }
 
 fn file_name(address: &str) -> &str {

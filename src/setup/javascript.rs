@@ -23,12 +23,9 @@ impl Recipe for Javascript {
     fn build_module(&self, job: &Job, work: &Path) -> Result<Vec<u8>> {
         let (source, compiler) = (job.input("quickjs")?, job.input("zig")?);
         let _shown = job.progress.step("building QuickJS");
-        zip::ZipArchive::new(std::io::BufReader::new(compiler))?.extract(work)?;
-        let unpacked = work.join("crate");
-        tar::Archive::new(flate2::read::GzDecoder::new(source)).unpack(&unpacked)?;
-        for only_folder in std::fs::read_dir(unpacked)? {
-            std::fs::rename(only_folder?.path().join("quickjs"), work.join("quickjs"))?;
-        }
+        inputs::unpack(compiler, work)?;
+        inputs::unpack(source, &work.join("crate"))?;
+        std::fs::rename(work.join("crate/quickjs"), work.join("quickjs"))?;
         write_embedded(GLUE, &work.join("glue"))?;
         write_embedded(SHARED, &work.join("glue"))?;
 

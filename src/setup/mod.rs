@@ -1,5 +1,6 @@
 //! Fetches, verifies, builds and caches the runtimes that `runtimes/` describes.
 
+mod assemble;
 mod cache;
 mod commands;
 mod editor;

@@ -27,7 +27,8 @@ pub(super) struct Python;
 
 impl Recipe for Python {
     fn module_key(&self, key: Key) -> Key {
-        key.text(include_str!("../editor.rs"))
+        key.text(include_str!("../assemble.rs"))
+            .text(include_str!("../editor.rs"))
             .text(include_str!("interface.rs"))
             .text(include_str!("int64.rs"))
             .text(include_str!("sqlite.rs"))

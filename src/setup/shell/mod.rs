@@ -30,7 +30,8 @@ use super::{Job, Loaded, build_tree, files_under, install_file};
 use crate::guest::{self, Executable, Program};
 use crate::vfs::Layer;
 
-const REWRITER: [&str; 5] = [
+const REWRITER: [&str; 6] = [
+    include_str!("../assemble.rs"),
     include_str!("call_graph.rs"),
     include_str!("casts.rs"),
     include_str!("module.rs"),

@@ -1,15 +1,14 @@
 //! A linked program, taken apart far enough to rewrite its functions.
 
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{
-    CodeSection, ConstExpr, ExportSection, FunctionSection, GlobalSection, GlobalType, RawSection,
-    SectionId, ValType,
-};
+use wasm_encoder::{ConstExpr, ExportSection, GlobalSection, GlobalType, ValType};
 use wasmparser::{
     BinaryReader, ElementItems, ElementKind, FuncType, FunctionBody, Operator, Parser, Payload,
     TypeRef,
 };
 use wasmtime::{Result, bail};
+
+use crate::setup::assemble::assemble;
 
 #[derive(Default)]
 pub(super) struct Module<'a> {
@@ -89,23 +88,8 @@ impl<'a> Module<'a> {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
-        for (ty, body) in self.function_types[self.imports.len()..].iter().zip(&self.bodies) {
-            functions.function(*ty);
-            code.raw(body);
-        }
-        let mut module = wasm_encoder::Module::new();
-        for (id, data) in self.sections {
-            match id {
-                _ if id == SectionId::Custom as u8 => continue,
-                _ if id == SectionId::Function as u8 => module.section(&functions),
-                _ if id == SectionId::Global as u8 => module.section(&self.globals),
-                _ if id == SectionId::Export as u8 => module.section(&self.exports),
-                _ if id == SectionId::Code as u8 => module.section(&code),
-                _ => module.section(&RawSection { id, data }),
-            };
-        }
-        module.finish()
+        let types = self.function_types.into_iter().skip(self.imports.len());
+        assemble(&self.sections, types.zip(self.bodies), &[&self.globals, &self.exports])
     }
 }
 

@@ -1,7 +1,6 @@
 //! Runs one package's recipe, apart from the user's own settings.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -42,7 +41,7 @@ impl Workshop {
     pub fn build(&self, job: &Job, package: &Package, out: &Path) -> Result<()> {
         let work = self.folder()?;
         for name in &package.inputs {
-            unpack(job.input(name)?, &work.path().join(name))?;
+            inputs::unpack(job.input(name)?, &work.path().join(name))?;
         }
         let log = work.path().join("log");
         let output = File::create(&log)?;
@@ -76,20 +75,6 @@ pub(super) fn key(job: &Job, key: Key, package: &Package) -> Result<Key> {
     let key = key.embedded(&format!("shell/packages/{}.sh", package.name));
     let key = package.sources.iter().fold(key, |key, path| key.embedded(&format!("shell/{path}")));
     package.inputs.iter().try_fold(key, |key, name| Ok(key.text(&job.pinned_hashes(name)?)))
-}
-
-/// A tar archive's one folder becomes `to`. A wheel is unpacked into it as it is.
-fn unpack(archive: File, to: &Path) -> Result<()> {
-    let mut archive = BufReader::new(archive);
-    let tar: Box<dyn Read> = match archive.fill_buf()? {
-        [b'P', b'K', ..] => return Ok(zip::ZipArchive::new(archive)?.extract(to)?),
-        [0xfd, ..] => Box::new(lzma_rust2::XzReader::new(archive, true)),
-        _ => Box::new(flate2::read::GzDecoder::new(archive)),
-    };
-    let outer = to.with_extension("unpacked");
-    tar::Archive::new(tar).unpack(&outer)?;
-    let only_folder = std::fs::read_dir(outer)?.next().context("the archive is empty")??;
-    Ok(std::fs::rename(only_folder.path(), to)?)
 }
 
 fn tail(log: &Path) -> Result<String> {
