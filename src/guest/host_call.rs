@@ -150,6 +150,7 @@ async fn answer(
                 std::iter::from_fn(|| member.signals().take()).map(Signal::number).collect();
             return Ok(Reply::Signals(Signals { numbers, timed_out: process.is_interrupted() }));
         }
+        Request::FindPackage(_) | Request::FetchPackage(_) => Err(Errno::Nosys)?,
         Request::SetAlarm(seconds) => {
             let delay = Duration::try_from_secs_f64(seconds).map_err(|_| Errno::Inval)?;
             return Ok(Reply::Seconds(member.set_alarm(Some(delay)).as_secs_f64()));

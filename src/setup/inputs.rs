@@ -3,29 +3,33 @@
 //! Invariant: nothing enters the cache unless it has a pinned hash.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use include_dir::Dir;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure, format_err};
 
 use super::cache::Key;
-use super::{Job, Runtime, embedded_text};
+use super::{Job, RUNTIMES, Runtime};
 
 const ARCHIVE: &str = "archive";
 
 /// Names a folder of archives that the user fetched some other way.
 const INPUTS_VARIABLE: &str = "BELLJAR_INPUTS";
 
-static MANIFESTS: LazyLock<[Manifest; Runtime::ALL.len()]> = LazyLock::new(|| {
+/// The pins of each runtime, from all the TOML files in its folder.
+static PINS: LazyLock<[HashMap<String, Pin>; Runtime::ALL.len()]> = LazyLock::new(|| {
     Runtime::ALL.map(|runtime| {
-        let text = embedded_text(&format!("{}/manifest.toml", runtime.name()));
-        toml::from_str(text).expect("the manifests are valid")
+        let files = RUNTIMES.get_dir(runtime.name()).into_iter().flat_map(Dir::files);
+        let files = files.filter(|file| file.path().extension().is_some_and(|end| end == "toml"));
+        let parse = |file: &include_dir::File| toml::from_slice::<Manifest>(file.contents());
+        files.flat_map(|file| parse(file).expect("the manifests are valid").inputs).collect()
     })
 });
 
@@ -53,13 +57,14 @@ struct Pin {
 #[serde(rename_all = "lowercase")]
 enum Tool {
     Pip,
+    Npm,
     Cargo,
     Apt,
 }
 
 impl Job {
     fn pin(&self, name: &str) -> Result<&'static Pin> {
-        MANIFESTS[self.runtime as usize].inputs.get(name).context("no such input")
+        PINS[self.runtime as usize].get(name).context("no such input")
     }
 
     pub(super) fn pinned_hashes(&self, name: &str) -> Result<String> {
@@ -102,6 +107,12 @@ impl Pin {
                 // Nothing from the wheel is run by this Python, so its version does not matter.
                 pip.args(["--ignore-requires-python", "--dest"]).arg(downloads);
                 run(pip.arg(format!("{}=={}", self.package, self.version)), "Python 3 with pip")?;
+                self.find_in(downloads)
+            }
+            Tool::Npm => {
+                let mut npm = Command::new("npm");
+                npm.args(["pack", "--ignore-scripts", "--loglevel=error"]).current_dir(downloads);
+                run(npm.arg(format!("{}@{}", self.package, self.version)), "Node's npm")?;
                 self.find_in(downloads)
             }
             Tool::Cargo => {
@@ -153,6 +164,10 @@ impl Pin {
     fn find_in(&self, folder: &Path) -> Option<PathBuf> {
         let prefix = match self.via {
             Tool::Pip => format!("{}-{}-", self.package.replace('-', "_"), self.version),
+            Tool::Npm => {
+                let name = self.package.trim_start_matches('@').replace('/', "-");
+                format!("{name}-{}.tgz", self.version)
+            }
             Tool::Cargo => format!("{}-{}.", self.package, self.version),
             Tool::Apt => {
                 let named = [&self.file, &self.upstream].map(|from| folder.join(file_name(from)));
@@ -160,7 +175,8 @@ impl Pin {
             }
         };
         let mut entries = std::fs::read_dir(folder).ok()?.flatten();
-        Some(entries.find(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))?.path())
+        let lowered = |entry: &DirEntry| entry.file_name().to_string_lossy().to_lowercase();
+        Some(entries.find(|entry| lowered(entry).starts_with(&prefix.to_lowercase()))?.path())
     }
 
     fn verify(&self, copy: &Path, original: &Path) -> Result<()> {

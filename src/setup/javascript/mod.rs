@@ -1,5 +1,8 @@
 //! Builds QuickJS with our glue.
 
+mod intl;
+mod typescript;
+
 use std::path::Path;
 use std::process::Command;
 
@@ -40,7 +43,9 @@ impl Recipe for Javascript {
         Ok(std::fs::read(work.join("module.wasm"))?)
     }
 
-    fn install(&self, _: &Job, tree: &mut Tree) -> Result<()> {
+    fn install(&self, job: &Job, tree: &mut Tree) -> Result<()> {
+        intl::install(job, tree)?;
+        typescript::install(job, tree)?;
         install_embedded(tree, "javascript/lib", "/usr/lib/belljar")
     }
 }
