@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use wasmtime::Result;
 
 use super::shell::MANIFEST;
-use super::{Runtime, install_embedded, install_file, unlimited_tree};
+use super::{Runtime, embedded_files, install_embedded, install_file, unlimited_tree};
 use crate::guest::stub_for;
 use crate::store::BlobStore;
 use crate::vfs::Layer;
@@ -41,6 +41,9 @@ fn layer() -> Result<Layer> {
     };
     for (runtime, commands) in INTERPRETERS {
         commands.iter().try_for_each(|command| add(command, stub_for(runtime.name())))?;
+        for (command, script) in embedded_files(&format!("{}/bin", runtime.name())) {
+            add(&command.to_string_lossy(), String::from_utf8_lossy(script).into())?;
+        }
     }
     for package in &MANIFEST.packages {
         for (module, commands) in &package.modules {
