@@ -9,9 +9,11 @@ static const struct {
 } SUBSTITUTES[] = {
     {" curl wget ssh scp rsync nc ping dig nslookup ",
      "the sandbox has no network; ask for the file to be uploaded, and read it from /home/user"},
-    {" apt apt-get dpkg yum dnf apk brew conda uv pip pip3 npm npx yarn ",
-     "nothing can be installed; `ls /usr/bin` lists the commands, and python has numpy, pandas, "
-     "scipy, scikit-learn and matplotlib"},
+    {" apt apt-get dpkg yum dnf apk brew ",
+     "system packages cannot be installed; `ls /usr/bin` lists the commands, and pip and npm "
+     "install pure packages"},
+    {" conda mamba uv poetry pipenv pipx ", "use pip"},
+    {" yarn pnpm bun deno ", "use npm and node"},
     {" git svn hg ", "there is no version control; use `cp -r`, `diff -ru` and `patch`"},
     {" gcc g++ cc clang go rustc cargo java javac perl ruby php ",
      "the languages here are python, node, bash and awk"},
