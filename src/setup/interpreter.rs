@@ -1,6 +1,6 @@
 //! Builds an interpreter's module, and then its warm image.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wasmtime::Result;
@@ -22,20 +22,27 @@ pub(super) trait Recipe {
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()>;
 }
 
+/// The path of the compiled module, which is built if it is not in the cache.
+pub(super) fn compiled_module(job: &Job, recipe: &dyn Recipe) -> Result<PathBuf> {
+    let name = format!("{}-module", job.runtime.name());
+    let folder = job.cache.entry(&name, &module_key(job, recipe), &job.progress, |folder| {
+        let wasm = recipe.build_module(job, tempfile::tempdir_in(folder)?.path())?;
+        let _shown = job.progress.step("compiling for this machine");
+        Ok(std::fs::write(folder.join(COMPILED), guest::compile(&wasm)?)?)
+    })?;
+    Ok(folder.join(COMPILED))
+}
+
+fn module_key(job: &Job, recipe: &dyn Recipe) -> Key {
+    let manifest = format!("{}/manifest.toml", job.runtime.name());
+    recipe.module_key(Key::new().engine().embedded(&manifest))
+}
+
 pub(super) fn prepare(job: &Job, recipe: &dyn Recipe) -> Result<Loaded> {
     let name = job.runtime.name();
-    let module_key =
-        recipe.module_key(Key::new().engine().embedded(&format!("{name}/manifest.toml")));
-    let image_key = job.image_key().with(&module_key).embedded(name);
+    let compiled = compiled_module(job, recipe)?;
 
-    let module =
-        job.cache.entry(&format!("{name}-module"), &module_key, &job.progress, |folder| {
-            let wasm = recipe.build_module(job, tempfile::tempdir_in(folder)?.path())?;
-            let _shown = job.progress.step("compiling for this machine");
-            Ok(std::fs::write(folder.join(COMPILED), guest::compile(&wasm)?)?)
-        })?;
-    let compiled = module.join(COMPILED);
-
+    let image_key = job.image_key().with(&module_key(job, recipe)).embedded(name);
     let image = job.cache.entry(&format!("{name}-image"), &image_key, &job.progress, |folder| {
         build_tree(folder, |mut tree| {
             recipe.install(job, &mut tree)?;
@@ -45,8 +52,8 @@ pub(super) fn prepare(job: &Job, recipe: &dyn Recipe) -> Result<Loaded> {
     })?;
 
     let loaded = Image::load(&compiled, &image, job.runtime.layer_number()).map_err(|error| {
-        let (module, image) = (module.display(), image.display());
-        error.context(format!("the cache is damaged; remove {module} and {image}"))
+        let (module, image) = (compiled.with_file_name(""), image.display());
+        error.context(format!("the cache is damaged; remove {} and {image}", module.display()))
     })?;
     Ok([(name, Executable::Interpreter(Arc::new(loaded)))].into())
 }
