@@ -3,13 +3,13 @@
 //! Each package is cached apart, as WebAssembly and then compiled, so an interrupted set-up goes on
 //! from where it was. The toolchain is built only if a package needs it, and is not kept.
 
-mod call_graph;
+pub(super) mod call_graph;
 mod casts;
 mod manifest;
-mod module;
+pub(super) mod module;
 mod recipe;
 mod resume_points;
-mod suspend;
+pub(super) mod suspend;
 #[cfg(test)]
 mod tests;
 

@@ -11,7 +11,7 @@ use wasmtime::{Result, bail};
 use crate::setup::assemble::assemble;
 
 #[derive(Default)]
-pub(super) struct Module<'a> {
+pub(in crate::setup) struct Module<'a> {
     sections: Vec<(u8, &'a [u8])>,
     pub types: Vec<FuncType>,
     /// The names of the imported functions, which are numbered before the others.
@@ -94,7 +94,7 @@ impl<'a> Module<'a> {
 }
 
 /// Each instruction of a function's body, with its bytes.
-pub(super) fn instructions(body: &[u8]) -> Result<Vec<(Operator<'_>, &[u8])>> {
+pub(in crate::setup) fn instructions(body: &[u8]) -> Result<Vec<(Operator<'_>, &[u8])>> {
     let mut reader = FunctionBody::new(BinaryReader::new(body, 0)).get_operators_reader()?;
     let mut instructions = Vec::new();
     while !reader.eof() {
