@@ -22,6 +22,7 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 mod guest;
+mod packages;
 mod sandbox;
 mod setup;
 mod store;
@@ -29,6 +30,7 @@ mod tools;
 mod vfs;
 
 pub use guest::{Event, MimeBundle, MimeData, Stdin};
+pub use packages::IndexUrl;
 pub use sandbox::*;
 pub use setup::{Runtime, SetupError};
 pub use vfs::FsError;

@@ -1,6 +1,7 @@
 //! The `belljar` command.
 
 mod host_files;
+mod packages;
 mod run;
 mod serve;
 mod settings;
@@ -10,8 +11,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
-use wasmtime::Result;
+use wasmtime::error::Context;
+use wasmtime::{Error, Result};
 
+use crate::packages::IndexUrl;
 use crate::sandbox::{Belljar, Config};
 use crate::setup::Runtime;
 
@@ -33,6 +36,27 @@ struct Cli {
     /// Where the contents of large files are kept [default: data in the cache]
     #[arg(long, global = true, env = "BELLJAR_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+    /// The packages that pip and npm may install [default: ~/.local/share/belljar/shelf]
+    #[arg(long, global = true, env = "BELLJAR_SHELF", value_name = "DIR")]
+    shelf: Option<PathBuf>,
+    /// An index that pip may also install from, as its --index-url takes it
+    #[arg(
+        long,
+        global = true,
+        env = "BELLJAR_PIP_INDEX",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    pip_index: Option<String>,
+    /// An index that npm may also install from, as its --registry takes it
+    #[arg(
+        long,
+        global = true,
+        env = "BELLJAR_NPM_INDEX",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    npm_index: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -41,6 +65,9 @@ enum Command {
     Run(run::Args),
     /// Serve the HTTP API
     Serve(serve::Args),
+    /// Manage the shelf of packages that sandboxes may install
+    #[command(subcommand)]
+    Packages(packages::Action),
     /// Fetch and build runtimes now, and not on first need
     Setup {
         /// By default, all of them
@@ -61,18 +88,31 @@ pub fn main() -> ExitCode {
 fn start() -> Result<u8> {
     let cli: Cli = settings::parse()?;
     let defaults = Config::default();
-    let config = Config { cache: cli.cache.unwrap_or(defaults.cache), data: cli.data, ..defaults };
+    let config = Config {
+        cache: cli.cache.unwrap_or(defaults.cache),
+        data: cli.data,
+        shelf: cli.shelf.unwrap_or(defaults.shelf),
+        pip_index: index_url(cli.pip_index).context("--pip-index")?,
+        npm_index: index_url(cli.npm_index).context("--npm-index")?,
+        ..defaults
+    };
     let runtime = tokio::runtime::Runtime::new()?;
     let exit_code = runtime.block_on(async {
         match cli.command {
             Command::Run(args) => run::run(args, config).await,
             Command::Serve(args) => serve::serve(args, config).await.map(|()| 0),
+            Command::Packages(action) => packages::run(action, config).await.map(|()| 0),
             Command::Setup { runtimes } => setup(&runtimes, config).await.map(|()| 0),
         }
     });
     // A read of standard input may never return.
     runtime.shutdown_background();
     exit_code
+}
+
+/// Not left to clap, which would quote a faulty address, password and all.
+fn index_url(text: Option<String>) -> Result<Option<IndexUrl>> {
+    text.as_deref().map(str::parse).transpose().map_err(Error::msg)
 }
 
 async fn setup(runtimes: &[Runtime], config: Config) -> Result<()> {

@@ -151,8 +151,13 @@ fn language_of(file: Option<&Path>, code: &str) -> Result<Language> {
         let names = |name| {
             first_line.starts_with("#!") && first_line.split(['/', ' ']).any(|word| word == name)
         };
-        let named =
-            [("bash", Language::Bash), ("sh", Language::Bash), ("node", Language::Javascript)];
+        let named = [
+            ("bash", Language::Bash),
+            ("sh", Language::Bash),
+            ("node", Language::Javascript),
+            ("tsx", Language::Typescript),
+            ("ts-node", Language::Typescript),
+        ];
         return Ok(named
             .into_iter()
             .find(|(name, _)| names(*name))
@@ -161,9 +166,10 @@ fn language_of(file: Option<&Path>, code: &str) -> Result<Language> {
     match extension.to_string_lossy().to_lowercase().as_str() {
         "py" => Ok(Language::Python),
         "js" | "mjs" | "cjs" => Ok(Language::Javascript),
+        "ts" | "mts" | "cts" | "tsx" => Ok(Language::Typescript),
         "sh" | "bash" => Ok(Language::Bash),
         other => bail!(
-            "cannot tell the language of a .{other} file; give --language python, javascript or bash"
+            "cannot tell the language of a .{other} file; give --language python, javascript, typescript or bash"
         ),
     }
 }

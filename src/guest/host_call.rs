@@ -142,6 +142,7 @@ async fn answer(
         }
         Request::Identify(pid) => return Ok(Reply::Ids(member.ids(pid)?)),
         Request::ChildrensTime => return Ok(Reply::Seconds(member.childrens_time().as_secs_f64())),
+        Request::Measure(quantity) => return Ok(Reply::Amount(process.measure(quantity))),
         Request::SetAction((signal, action)) => {
             member.signals().set_action(Signal::new(signal.into())?, action)?;
         }
@@ -150,11 +151,13 @@ async fn answer(
                 std::iter::from_fn(|| member.signals().take()).map(Signal::number).collect();
             return Ok(Reply::Signals(Signals { numbers, timed_out: process.is_interrupted() }));
         }
-        Request::FindPackage(_) | Request::FetchPackage(_) => Err(Errno::Nosys)?,
         Request::SetAlarm(seconds) => {
             let delay = Duration::try_from_secs_f64(seconds).map_err(|_| Errno::Inval)?;
             return Ok(Reply::Seconds(member.set_alarm(Some(delay)).as_secs_f64()));
         }
+
+        Request::FindPackage(name) => return process.find_package(memory, name).await,
+        Request::FetchPackage(download) => return process.fetch_package(memory, download).await,
     }
     Ok(Reply::Done)
 }

@@ -18,7 +18,7 @@ use crate::vfs::{FileType, Ino};
 pub const ENVIRONMENT: [(&str, &str); 7] = [
     ("HOME", "/home/user"),
     ("LANG", "C.UTF-8"),
-    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    ("PATH", "/opt/python/bin:/opt/node/bin:/usr/local/bin:/usr/bin:/bin"),
     ("SHELL", "/bin/bash"),
     ("TMPDIR", "/tmp"),
     ("TZ", "UTC"),
@@ -119,7 +119,8 @@ impl Process {
     }
 
     async fn load(&mut self, program: &str) -> Result<Executable, Errno> {
-        let loading = self.member.system.programs.as_ref().ok_or(Errno::Noexec)?.load(program);
+        let provisions = self.member.system.provisions.as_ref().ok_or(Errno::Noexec)?;
+        let loading = provisions.programs.load(program);
         let _excuse = self.family.excuse();
         let loaded = loading.await.map_err(|message| {
             self.console.note(&message);

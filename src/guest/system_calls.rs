@@ -185,17 +185,23 @@ fn signal_action(process: &Process, signal: u32, action: i32) -> Result<u32, Err
 }
 
 fn measure(guest: Guest<'_>, quantity: u32) -> u64 {
-    let member = &guest.data().member;
-    let (memory, (quota, used)) = (&member.system.memory, member.system.tree.lock().accounts());
-    match quantity {
-        0 => member.childrens_time().as_nanos() as u64,
-        1 => memory.limit(),
-        2 => memory.used(),
-        3 => quota.bytes,
-        4 => used.bytes,
-        5 => quota.files,
-        6 => used.files,
-        _ => member.system.process_limit,
+    guest.data().measure(quantity)
+}
+
+impl Process {
+    pub(super) fn measure(&self, quantity: u32) -> u64 {
+        let system = &self.member.system;
+        let (quota, used) = system.tree.lock().accounts();
+        match quantity {
+            0 => self.member.childrens_time().as_nanos() as u64,
+            1 => system.memory.limit(),
+            2 => system.memory.used(),
+            3 => quota.bytes,
+            4 => used.bytes,
+            5 => quota.files,
+            6 => used.files,
+            _ => system.process_limit,
+        }
     }
 }
 

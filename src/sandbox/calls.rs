@@ -82,7 +82,7 @@ impl Sandbox {
     }
 
     fn cell_job(&self, image: Arc<Image>, run: Run, caller: Caller) -> Result<Job, Error> {
-        let context = self.0.contexts.find_or_add(run.language, run.context.clone())?;
+        let context = self.0.contexts.find_or_add(run.language.runtime(), run.context.clone())?;
         let sandbox = self.clone();
         let job = async move {
             let hung_up = caller.hung_up.clone();
@@ -123,6 +123,7 @@ impl Sandbox {
         let persistent = run.context.is_some();
         let cell = Cell {
             code: std::mem::take(&mut run.code),
+            is_typescript: run.language == Language::Typescript,
             script: run.script.take().map(String::from),
             args: std::mem::take(&mut run.args),
             fresh: context.interpreter.is_none().then(|| state.env.clone().into_iter().collect()),

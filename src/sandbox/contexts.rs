@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Error, Language};
+use super::Error;
 use crate::guest::{Interpreter, Place, System};
+use crate::setup::Runtime;
 
 /// The lock is fair, so calls to one context run in the order they came.
 type SharedContext = Arc<tokio::sync::Mutex<Context>>;
 
 pub(super) struct Contexts {
-    named: Mutex<HashMap<(Language, String), SharedContext>>,
+    named: Mutex<HashMap<(Runtime, String), SharedContext>>,
     system: Arc<System>,
 }
 
@@ -43,11 +44,11 @@ impl Contexts {
     /// The context with this name, or a throwaway one.
     pub fn find_or_add(
         &self,
-        language: Language,
+        runtime: Runtime,
         name: Option<String>,
     ) -> Result<SharedContext, Error> {
         let Some(name) = name else { return self.add() };
-        let (mut named, key) = (self.named.lock(), (language, name));
+        let (mut named, key) = (self.named.lock(), (runtime, name));
         if let Some(context) = named.get(&key) {
             return Ok(context.clone());
         }

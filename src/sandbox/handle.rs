@@ -17,7 +17,7 @@ use super::files::blocking;
 use super::lifetime::{CallGuard, Lifetime};
 use super::node::{Node, NodePrograms};
 use super::{Error, KeepAlive, Limits, SandboxOptions};
-use crate::guest::{Job, System, executor};
+use crate::guest::{Job, Provisions, System, executor};
 use crate::setup::commands;
 use crate::vfs::{Clock, Quota, Tree};
 
@@ -80,7 +80,8 @@ impl Sandbox {
         let mut tree = empty_tree(&node, limits);
         tree.mount(commands());
         let programs = Box::new(NodePrograms(node.clone()));
-        let system = System::new(tree, limits.memory, limits.processes, jobs, Some(programs));
+        let provisions = Provisions { programs, packages: node.packages.clone() };
+        let system = System::new(tree, limits.memory, limits.processes, jobs, Some(provisions));
         let sandbox = Self(Arc::new(State {
             id,
             created_at: now(),

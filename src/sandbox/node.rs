@@ -12,6 +12,7 @@ use super::lifetime::CallGuard;
 use super::runtimes::Runtimes;
 use super::{Config, Error, Sandbox, SandboxOptions};
 use crate::guest::{Executable, Programs, executor};
+use crate::packages::{Packages, Shelf};
 use crate::setup::{Loaded, Runtime, SetupError, runtime_of};
 use crate::store::BlobStore;
 
@@ -24,6 +25,7 @@ pub struct Belljar(pub(super) Arc<Node>);
 pub(super) struct Node {
     pub config: Config,
     pub blobs: BlobStore,
+    pub packages: Arc<Packages>,
     pub sandboxes: Mutex<BTreeMap<String, Sandbox>>,
     runtimes: Runtimes,
 }
@@ -37,11 +39,19 @@ pub struct Throwaway {
 impl Belljar {
     /// Touches nothing until it is needed: a runtime is set up when it first has code to run.
     pub fn new(config: Config) -> Self {
+        Self::with_intake(config, None)
+    }
+
+    /// `intake` gets a copy of every package that a guest fetches from an index.
+    pub(crate) fn with_intake(config: Config, intake: Option<Shelf>) -> Self {
+        let (pip, npm) = (config.pip_index.clone(), config.npm_index.clone());
+        let packages = Arc::new(Packages::new(Shelf::new(config.shelf.clone()), pip, npm, intake));
         let blobs =
             BlobStore::new(config.data.clone().unwrap_or_else(|| config.cache.join("data")));
         Self(Arc::new(Node {
             config,
             blobs,
+            packages,
             sandboxes: Mutex::default(),
             runtimes: Runtimes::default(),
         }))

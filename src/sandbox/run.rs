@@ -26,6 +26,8 @@ pub enum Language {
     Python,
     /// QuickJS, with the core of Node's library.
     Javascript,
+    /// Run as JavaScript, in JavaScript's contexts. Types are not checked.
+    Typescript,
     /// GNU bash. Each call is a fresh shell in `/home/user`, whatever its context.
     Bash,
 }
@@ -34,7 +36,7 @@ impl Language {
     pub(crate) fn runtime(self) -> Runtime {
         match self {
             Self::Python => Runtime::Python,
-            Self::Javascript => Runtime::Javascript,
+            Self::Javascript | Self::Typescript => Runtime::Javascript,
             Self::Bash => Runtime::Shell,
         }
     }
@@ -66,11 +68,11 @@ impl TryFrom<f64> for Timeout {
     }
 }
 
-/// A cell, and how to run it. Start from [`Run::python`], [`Run::javascript`] or [`Run::bash`].
+/// A cell, and how to run it. Start from [`Run::new`], or a shorthand such as [`Run::python`].
 pub struct Run {
     /// The source text.
     pub code: String,
-    /// Each language has contexts of its own.
+    /// Each language has contexts of its own, but TypeScript shares JavaScript's.
     pub language: Language,
     /// The namespace that keeps its variables, or `None` for one that ends with the cell.
     pub context: Option<String>,
@@ -112,6 +114,11 @@ impl Run {
     /// [`Self::new`] for JavaScript.
     pub fn javascript(code: impl Into<String>) -> Self {
         Self::new(Language::Javascript, code)
+    }
+
+    /// [`Self::new`] for TypeScript.
+    pub fn typescript(code: impl Into<String>) -> Self {
+        Self::new(Language::Typescript, code)
     }
 
     /// [`Self::new`] for the terminal.

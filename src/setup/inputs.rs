@@ -16,7 +16,7 @@ use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure, format_err};
 
 use super::cache::Key;
-use super::{Job, RUNTIMES, Runtime};
+use super::{Job, RUNTIMES, Runtime, embedded_text};
 
 const ARCHIVE: &str = "archive";
 
@@ -43,6 +43,8 @@ struct Pin {
     via: Tool,
     package: String,
     version: String,
+    /// For pip: `any` takes the pure wheel of a package that also has native ones.
+    platform: Option<String>,
     /// For apt: where Debian keeps it, under `pool/main/`.
     #[serde(default)]
     file: String,
@@ -60,6 +62,12 @@ enum Tool {
     Npm,
     Cargo,
     Apt,
+}
+
+/// The names of the inputs in one TOML file of `runtimes/`, in order.
+pub(super) fn listed_in(path: &str) -> BTreeSet<String> {
+    let manifest: Manifest = toml::from_str(embedded_text(path)).expect("the manifests are valid");
+    manifest.inputs.into_keys().collect()
 }
 
 impl Job {
@@ -106,6 +114,7 @@ impl Pin {
                 pip.args(["-I", "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]);
                 // Nothing from the wheel is run by this Python, so its version does not matter.
                 pip.args(["--ignore-requires-python", "--dest"]).arg(downloads);
+                pip.args(self.platform.iter().flat_map(|platform| ["--platform", platform]));
                 run(pip.arg(format!("{}=={}", self.package, self.version)), "Python 3 with pip")?;
                 self.find_in(downloads)
             }

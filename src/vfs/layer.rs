@@ -1,4 +1,4 @@
-//! Read-only folders in `/` and `/usr`, which runtimes bring and every sandbox shares.
+//! Read-only folders in `/`, `/usr` and `/usr/share`, which runtimes bring and all sandboxes share.
 //!
 //! On disk a layer is an index of its entries, parents first, and one file of their contents.
 
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::inode::{Body, Directory, Inode, Link};
-use super::skeleton::{SKELETON, USR};
+use super::skeleton::{SHARE, SKELETON, USR};
 use super::{CHUNK, Clock, Content, Ino, LastBlob, Name, ROOT, Tree};
 
 const INDEX: &str = "layer.json";
@@ -20,6 +20,7 @@ const PACK: &str = "layer.pack";
 enum Parent {
     Root,
     Usr,
+    Share,
     /// Another entry, by its position.
     Entry(usize),
 }
@@ -61,6 +62,7 @@ impl Layer {
             let parent = match parent {
                 Parent::Root => ROOT,
                 Parent::Usr => USR,
+                Parent::Share => SHARE,
                 Parent::Entry(position) => Ino(first.0 + position as u64),
             };
             let holder = layer.position(parent).and_then(|at| layer.inodes.get_mut(at));
@@ -110,13 +112,14 @@ impl Tree {
         }
     }
 
-    /// Lets a runtime that is being built add its folders to `/` and `/usr`.
+    /// Lets a runtime that is being built add its folders.
     pub fn unseal(&mut self) {
         self.inode_mut(ROOT).sealed = false;
         self.inode_mut(USR).sealed = false;
+        self.inode_mut(SHARE).sealed = false;
     }
 
-    /// The folders that have been added to `/` and `/usr`, as a layer that stays in memory.
+    /// The folders that have been added, as a layer that stays in memory.
     pub fn into_layer(self, number: u8) -> Layer {
         Layer::new(
             self.added().into_iter().map(|(entry, content)| (entry, content.clone())),
@@ -145,8 +148,9 @@ impl Tree {
             let added = entries.filter(|(_, ino)| !SKELETON.contains_key(ino));
             added.map(move |(name, ino)| (parent, name.to_string(), ino))
         };
+        let holders = [(ROOT, Parent::Root), (USR, Parent::Usr), (SHARE, Parent::Share)];
         let mut pending: Vec<_> =
-            children(ROOT, Parent::Root).chain(children(USR, Parent::Usr)).collect();
+            holders.into_iter().flat_map(|(ino, parent)| children(ino, parent)).collect();
         let mut added = Vec::new();
         while let Some((parent, name, ino)) = pending.pop() {
             pending.extend(children(ino, Parent::Entry(added.len())));

@@ -35,7 +35,7 @@ fn a_bad_run_does_not_run_or_change_keep_alive() {
     let sandbox = server.sandbox();
     for (field, value, cause) in [
         ("code", json!(7), "code: invalid type"),
-        ("language", json!("cobol"), "one of `python`, `javascript`, `bash`"),
+        ("language", json!("cobol"), "one of `python`, `javascript`, `typescript`, `bash`"),
         ("timeout", json!(0), "timeout is 0"),
         ("timeout", json!(3601), "timeout is 3601"),
         ("context", json!(""), "context"),

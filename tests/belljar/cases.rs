@@ -29,6 +29,10 @@ fn run_case(server: &Server, case: &Value) -> Result<(), String> {
         let path = utf8_percent_encode(path, NON_ALPHANUMERIC).to_string();
         sandbox.put(&path, content.as_str().map_or_else(decode, Into::into));
     }
+    if let Some(needs) = case["needs"].as_array() {
+        let names: Vec<_> = needs.iter().map(text).collect();
+        sandbox.output_of(&format!("pip install {}", names.join(" ")));
+    }
     for cell in case["cells"].as_array().unwrap() {
         let request = json!({ "language": case["language"], "code": cell["code"], "timeout": cell["timeout"] });
         let reply = sandbox.try_run(request);

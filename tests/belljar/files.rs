@@ -3,6 +3,7 @@
 use std::io::{Cursor, Read, Write};
 use std::net::{Shutdown, TcpStream};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::support::{Server, text};
@@ -23,6 +24,38 @@ fn a_large_binary_file_goes_in_is_changed_and_comes_out() {
     );
     contents[10_000_000..10_000_003].copy_from_slice(b"new");
     assert!(sandbox.read("deep/er/data.bin").body == contents);
+}
+
+#[test]
+fn any_name_and_any_encoding_go_in_and_out_whole_and_read_in_pandas() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    let names =
+        ["a b.csv", "é.csv", "e\u{301}.csv", "销售 #1.csv", "100%25.csv", "50%.csv", "q?+&=.csv"];
+    let encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gbk", "shift_jis", "koi8-r"];
+    let bytes: [&[u8]; 7] = [
+        b"k\n\xc3\xa9\n",
+        b"\xef\xbb\xbfk\r\n\xc3\xa9\r\n",
+        b"\xff\xfek\0\n\0\xe9\0",
+        b"k\r\n\x80\r\n",
+        b"k\n\xcf\xfa\n",
+        b"k\r\x93\xfa\r",
+        b"k\n\xd6",
+    ];
+    let values = ["é", "é", "é", "€", "销", "日", "ж"];
+    for (((name, encoding), bytes), value) in names.iter().zip(encodings).zip(bytes).zip(values) {
+        let path = utf8_percent_encode(name, NON_ALPHANUMERIC).to_string();
+        sandbox.put(&path, bytes);
+        let code = format!(
+            "import pandas, shutil; shutil.copy('{name}', 'copy of {name}')\n\
+             pandas.read_csv('{name}', encoding='{encoding}').k.tolist()"
+        );
+        let execution = sandbox.python(&code);
+        assert_eq!(execution["result"]["text/plain"], format!("['{value}']"), "{execution}");
+        assert_eq!(execution["files"][0]["path"], format!("/home/user/copy of {name}"));
+        assert_eq!(sandbox.read(&format!("copy%20of%20{path}")).body, bytes);
+    }
+    assert_eq!(sandbox.names(".").len(), 2 * names.len());
 }
 
 #[test]

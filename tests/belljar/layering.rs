@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::support::REPOSITORY;
 
 /// From the top down. Set-up boots guests to make their images, so it sits above them.
-const LAYERS: [&str; 8] = ["cli", "api", "tools", "sandbox", "setup", "guest", "vfs", "store"];
+const LAYERS: [&str; 9] =
+    ["cli", "api", "tools", "sandbox", "setup", "guest", "packages", "vfs", "store"];
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
     match path.read_dir() {

@@ -11,6 +11,7 @@ mod library;
 mod lifecycle;
 mod limits;
 mod notebook;
+mod packages;
 mod processes;
 mod setup;
 mod streaming;

@@ -18,7 +18,8 @@ pub fn belljar() -> Command {
         assert!(Command::new(BINARY).arg("setup").output().unwrap().status.success())
     });
     let mut command = Command::new(BINARY);
-    command.current_dir(REPOSITORY).stdin(Stdio::null());
+    // Whoever runs the tests may have a shelf of their own.
+    command.env("BELLJAR_SHELF", "/nonexistent").current_dir(REPOSITORY).stdin(Stdio::null());
     command
 }
 

@@ -28,6 +28,7 @@ pub(super) use self::signals::{Action, Signals};
 pub(super) use self::table::Pid;
 use self::table::Table;
 use super::{MemoryBudget, Programs};
+use crate::packages::Packages;
 use crate::vfs::{Ino, Tree};
 
 pub type SharedTree = Arc<Mutex<Tree>>;
@@ -38,12 +39,18 @@ pub type Job = BoxFuture<'static, ()>;
 /// Room for one process, within `limits.processes`.
 pub type Place = OwnedSemaphorePermit;
 
+/// What a sandbox draws on from outside itself.
+pub struct Provisions {
+    pub programs: Box<dyn Programs>,
+    pub packages: Arc<Packages>,
+}
+
 pub struct System {
     pub tree: SharedTree,
     pub memory: Arc<MemoryBudget>,
     pub jobs: mpsc::UnboundedSender<Job>,
     pub process_limit: u64,
-    pub(super) programs: Option<Box<dyn Programs>>,
+    pub(super) provisions: Option<Provisions>,
     places: Arc<Semaphore>,
     spare_place: Arc<Semaphore>,
     table: Mutex<Table>,
@@ -58,20 +65,20 @@ pub struct System {
 }
 
 impl System {
-    /// Without `programs`, nothing can be executed.
+    /// Without `provisions`, nothing can be executed or installed.
     pub fn new(
         tree: Tree,
         memory_limit: u64,
         process_limit: u64,
         jobs: mpsc::UnboundedSender<Job>,
-        programs: Option<Box<dyn Programs>>,
+        provisions: Option<Provisions>,
     ) -> Arc<Self> {
         Arc::new(Self {
             tree: Arc::new(Mutex::new(tree)),
             memory: MemoryBudget::new(memory_limit),
             jobs,
             process_limit,
-            programs,
+            provisions,
             places: Arc::new(Semaphore::new((process_limit as usize).min(Semaphore::MAX_PERMITS))),
             spare_place: Arc::new(Semaphore::new(1)),
             table: Mutex::default(),

@@ -1,5 +1,7 @@
 //! Lays out the library that Python boots from.
 
+mod wheels;
+
 use std::io::{BufReader, Cursor, Read, Seek};
 
 use wasmtime::Result;
@@ -17,11 +19,18 @@ pub(super) const SITE_PACKAGES: &str = "/usr/local/lib/python3.15/site-packages"
 
 pub(super) fn install(job: &Job, tree: &mut Tree) -> Result<()> {
     let library = member(BufReader::new(job.input("python")?), LIBRARY)?;
-    unpack(job, "unpacking the library", &library, tree, STDLIB)?;
+    unpack(job, "unpacking the library", Cursor::new(&library), tree, STDLIB)?;
     let nested = format!("{MATPLOTLIB_DATA}.zip");
     let fonts = member(Cursor::new(library), &nested)?;
-    unpack(job, "unpacking fonts", &fonts, tree, &format!("{STDLIB}/{MATPLOTLIB_DATA}"))?;
+    unpack(
+        job,
+        "unpacking fonts",
+        Cursor::new(fonts),
+        tree,
+        &format!("{STDLIB}/{MATPLOTLIB_DATA}"),
+    )?;
     tree.remove_all(&format!("{STDLIB}/{nested}"))?;
+    wheels::install(job, tree)?;
     install_embedded(tree, "python/site-packages", SITE_PACKAGES)
 }
 
@@ -31,12 +40,20 @@ pub(super) fn member(archive: impl Read + Seek, name: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn unpack(job: &Job, what: &str, archive: &[u8], tree: &mut Tree, to: &str) -> Result<()> {
-    let mut archive = ZipArchive::new(Cursor::new(archive))?;
+fn unpack(
+    job: &Job,
+    what: &str,
+    archive: impl Read + Seek,
+    tree: &mut Tree,
+    to: &str,
+) -> Result<()> {
+    let mut archive = ZipArchive::new(archive)?;
     let bar = job.progress.bar(what, archive.len() as u64);
     for index in bar.wrap_iter(0..archive.len()) {
         let mut file = archive.by_index(index)?;
-        if file.is_file() {
+        // A wheel's `.data` folder has what belongs elsewhere, such as Jupyter's extensions.
+        let is_elsewhere = file.name()?.split('/').next().is_some_and(|top| top.ends_with(".data"));
+        if file.is_file() && !is_elsewhere {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             install_file(tree, &format!("{to}/{}", file.name()?), &bytes, false)?;
