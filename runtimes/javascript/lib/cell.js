@@ -14,6 +14,7 @@ import { now } from './node/performance.js';
 import { beginCell, beginProcess, emitExit, exitState, process } from './node/process.js';
 import { dropTasks } from './schedule.js';
 import { startCell } from './source.js';
+import { sentAsTypeScript } from './typescript/resolve.js';
 
 /** @import { Cell, Failure } from './host.js' */
 
@@ -21,7 +22,7 @@ let cellNumber = 0;
 let isLastCell = false;
 
 /** @param {Cell} cell */
-export function runCell({ code, script, args, fresh, last, timeout }) {
+export function runCell({ code, is_typescript: isTypeScript, script, args, fresh, last, timeout }) {
   cellNumber++;
   isLastCell = last;
   if (fresh) {
@@ -39,7 +40,9 @@ export function runCell({ code, script, args, fresh, last, timeout }) {
     isLast: last,
     deadline: now() + timeout * 1000,
   });
-  const promise = file ? runMain(file, code) : startCell(code, `<cell-${cellNumber}>`);
+  const name = file || `<cell-${cellNumber}>`;
+  if (isTypeScript) sentAsTypeScript.add(name);
+  const promise = file ? runMain(file, code) : startCell(code, name);
   let value;
   loop.run(promise, (result) => {
     if (!file && result.value !== undefined) value = plainText(result.value);

@@ -5,6 +5,7 @@ import { CURRENT_POSITION, Errno, native } from './native.js';
 /**
  * @typedef {object} Cell
  * @property {string} code
+ * @property {boolean} is_typescript
  * @property {string | null} script
  * @property {string[]} args
  * @property {[string, string][] | null} fresh

@@ -47,25 +47,32 @@ export function parseImport(source, index) {
 }
 
 /**
- * Leaves the imported values where the script that declares them will look.
+ * Leaves the imported values where the script that declares them will look, and gives their names.
  * @param {ImportDeclaration[]} declarations
- * @param {Record<string, unknown>[]} namespaces One for each declaration.
+ * @param {Record<string, any>[]} namespaces One for each declaration.
+ * @param {Set<string>} [usedAsValues] Given for TypeScript, where any other name may be a type's,
+ *   and where a CommonJS module's members can all be imported.
  */
-export function handOver(declarations, namespaces) {
-  const values = declarations.flatMap(({ specifier, bindings }, index) =>
-    bindings.map(([, imported]) => {
-      if (imported === '*') return namespaces[index];
-      if (imported in namespaces[index]) return namespaces[index][imported];
+export function handOver(declarations, namespaces, usedAsValues) {
+  const bound = declarations.flatMap(({ specifier, bindings }, index) =>
+    bindings.flatMap(([local, imported]) => {
+      const namespace = namespaces[index];
+      if (imported === '*') return [[local, namespace]];
+      if (imported in namespace) return [[local, namespace[imported]]];
+      if (usedAsValues && Object.hasOwn(namespace.default ?? {}, imported)) {
+        return [[local, namespace.default[imported]]];
+      }
+      if (usedAsValues && !usedAsValues.has(local)) return [];
       throw new SyntaxError(
         `The requested module '${specifier}' does not provide an export named '${imported}'`,
       );
     }),
   );
-  Object.defineProperty(globalThis, HANDOVER, { value: values, configurable: true });
+  const value = bound.map(([, imported]) => imported);
+  Object.defineProperty(globalThis, HANDOVER, { value, configurable: true });
+  return bound.map(([local]) => local);
 }
 
-/** @param {ImportDeclaration[]} declarations */
-export function bindingScript(declarations) {
-  const locals = declarations.flatMap(({ bindings }) => bindings.map(([local]) => local));
-  return `const [${locals.join(', ')}] = ${HANDOVER}; delete this.${HANDOVER};`;
-}
+/** @param {string[]} locals */
+export const bindingScript = (locals) =>
+  `const [${locals.join(', ')}] = ${HANDOVER}; delete this.${HANDOVER};`;

@@ -5,11 +5,15 @@ import { rememberSource } from './listings.js';
 import { loadNamespaces } from './modules/namespaces.js';
 import { native, PromiseState } from './native.js';
 import { userFrames } from './stack.js';
+import { isTypeScript } from './typescript/resolve.js';
+import { translateCell } from './typescript/translate.js';
 
 /** @import { ImportDeclaration } from './imports.js' */
 /** @import { Compiled } from './native.js' */
 
-const EXPORTED_DECLARATION = /export\s+(?=(?:const|let|var|class|function|async)\b)/y;
+// What a cell can do without: `export` before a declaration, and a list of its own names.
+const EXPORT =
+  /export(?:\s+(?:default\s+)?(?=(?:const|let|var|class|function|async)\b)|\s*\{[^}]*\}(?!\s*from\b))/y;
 
 /** @type {(source: string, name: string) => Compiled | undefined} */
 const tryCompile = (source, name) => {
@@ -31,11 +35,11 @@ const tryCompile = (source, name) => {
  */
 function findModuleStatement(source, name, error) {
   if (!(error instanceof SyntaxError)) return undefined;
-  const lastLine = userFrames(error.stack)[0]?.line;
+  const lastLine = isTypeScript(name) ? undefined : userFrames(error.stack)[0]?.line;
   const reached = source.split(/(?<=\n)/, lastLine).join('');
   for (const { index } of reached.matchAll(/(?<![\w$.])(?:import|export)\b/g)) {
-    EXPORTED_DECLARATION.lastIndex = index;
-    const exported = EXPORTED_DECLARATION.exec(source);
+    EXPORT.lastIndex = index;
+    const exported = EXPORT.exec(source);
     const declaration = exported ? undefined : parseImport(source, index);
     const length = exported ? exported[0].length : declaration?.length;
     const before = source.slice(0, index);
@@ -75,7 +79,8 @@ function compileCell(source, name) {
       continue;
     }
     // Compiled together only to reject a name that is both imported and declared.
-    if (imports.length > 0) native.compileScript(`${source}\n;${bindingScript(imports)}`, name);
+    const locals = imports.flatMap(({ bindings }) => bindings.map(([local]) => local));
+    if (imports.length > 0) native.compileScript(`${source}\n;${bindingScript(locals)}`, name);
     return { script, imports };
   }
 }
@@ -88,12 +93,15 @@ function compileCell(source, name) {
  */
 export function startCell(source, name) {
   rememberSource(name, source);
-  const { script, imports } = compileCell(source, name);
+  const translation = isTypeScript(name) ? translateCell(source, name) : undefined;
+  if (translation) rememberSource(name, source, 0, translation);
+  const { script, imports } = compileCell(translation?.code ?? source, name);
   if (imports.length === 0) return native.evaluate(script);
-  const { namespaces, run } = loadNamespaces(imports.map(({ origin }) => origin));
+  const origins = imports.map(({ origin }) => origin);
+  const { namespaces, run } = loadNamespaces(origins, Boolean(translation));
   const start = () => {
-    handOver(imports, namespaces);
-    native.evaluate(native.compileScript(bindingScript(imports), name));
+    const bound = handOver(imports, namespaces, translation?.values);
+    native.evaluate(native.compileScript(bindingScript(bound), name));
     return native.evaluate(script);
   };
   const imported = run();

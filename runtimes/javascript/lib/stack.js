@@ -1,6 +1,6 @@
 // Makes `error.stack` read as in Node: a heading, then the cell's own frames.
 
-import { sourceColumn } from './listings.js';
+import { sourcePosition } from './listings.js';
 import { native } from './native.js';
 
 // The driver, and the stand-ins that it writes for `import`.
@@ -17,7 +17,7 @@ const errorToString = Error.prototype.toString;
 
 /**
  * @param {unknown} stack
- * @param {boolean} isRaw Whether it comes straight from the engine, which counts wrappers' columns.
+ * @param {boolean} isRaw Whether it comes straight from the engine, which knows only the code it ran.
  * @returns {Frame[]}
  */
 export function userFrames(stack, isRaw = false) {
@@ -27,8 +27,9 @@ export function userFrames(stack, isRaw = false) {
     if (!match) return [];
     const [file, ...position] = match[2] ? match.slice(2, 5) : match.slice(5);
     if (NOT_THE_USERS.test(file)) return [];
-    const [line, given] = position.map(Number);
-    const column = isRaw ? sourceColumn(file, line, given) : given;
+    const given = position.map(Number);
+    const [line, column] = (isRaw ? sourcePosition(file, given[0], given[1]) : given) ?? [];
+    if (line === undefined || column === undefined) return [];
     const place = `${file}:${line}:${column}`;
     const isNamed = match[1] && match[1] !== '<eval>' && match[1] !== '<anonymous>';
     text = isNamed ? `    at ${match[1]} (${place})` : `    at ${place}`;

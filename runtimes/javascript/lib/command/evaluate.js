@@ -11,6 +11,8 @@ import { compileCommonJs, MODULE_SYNTAX } from '../modules/format.js';
 import { native, PromiseState } from '../native.js';
 import { console } from '../node/console.js';
 import { path } from '../node/path.js';
+import { isTypeScript } from '../typescript/resolve.js';
+import { translateFile } from '../typescript/translate.js';
 
 /**
  * @typedef {object} Snippet
@@ -25,9 +27,11 @@ import { path } from '../node/path.js';
  */
 function compileScript({ source, name, type }) {
   if (type === 'module') return undefined;
-  rememberSource(name, source);
+  const translation = isTypeScript(name) ? translateFile(source, name, undefined) : undefined;
+  if (translation?.format === 'module') return undefined;
+  rememberSource(name, source, 0, translation);
   try {
-    return native.compileScript(source, name);
+    return native.compileScript(translation?.code ?? source, name);
   } catch (error) {
     if (!type && error instanceof SyntaxError && MODULE_SYNTAX.test(source)) return undefined;
     throw error;
@@ -55,7 +59,7 @@ export const evaluate = (snippet, prints) => {
     if (prints) {
       throw codedError(Error, 'ERR_EVAL_ESM_CANNOT_PRINT', '--print cannot be used with ESM input');
     }
-    const name = path.resolve('[eval1]');
+    const name = path.resolve(isTypeScript(snippet.name) ? '[eval1].mts' : '[eval1]');
     return Promise.resolve().then(() => native.evaluate(compileEsModule(snippet.source, name)));
   }
   defineCommonJsGlobals(snippet.name);

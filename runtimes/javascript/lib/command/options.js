@@ -42,12 +42,14 @@ const LONG_NAMES = {
 /** @param {string} names */
 const optionSet = (names) => names.split(/\s+/).map((name) => `--${name}`);
 
-const WITH_VALUE = optionSet(`eval import input-type require test-concurrency test-name-pattern
+const WITH_VALUE =
+  optionSet(`eval experimental-loader import input-type loader require test-concurrency test-name-pattern
   test-reporter unhandled-rejections`);
 const SWITCHES = optionSet('check help no-deprecation no-warnings print test test-only version');
 /** They tune V8, add detail to reports, or turn on what is always on. */
 const HARMLESS = optionSet(`enable-source-maps experimental-detect-module experimental-json-modules
-  experimental-modules experimental-require-module max-old-space-size max-semi-space-size
+  experimental-modules experimental-require-module experimental-strip-types
+  experimental-transform-types max-old-space-size max-semi-space-size
   no-experimental-fetch pending-deprecation stack-size stack-trace-limit trace-deprecation
   trace-uncaught trace-warnings`);
 const NOT_IN_ENVIRONMENT = optionSet('check eval help print test version');
@@ -109,6 +111,10 @@ function checkOptions(options) {
     options.get('--unhandled-rejections')?.some((mode) => mode !== 'throw' && mode !== 'strict')
   ) {
     throw new UsageError('--unhandled-rejections must be "throw" or "strict" in this sandbox');
+  }
+  const loaders = ['--loader', '--experimental-loader'].flatMap((name) => options.get(name) ?? []);
+  if (loaders.some((loader) => !/^(?:tsx|ts-node)(?:\/|$)/.test(loader))) {
+    throw new UsageError('--loader is not available in this sandbox, but TypeScript needs none');
   }
   const [reporter = 'tap', another] = options.get('--test-reporter') ?? [];
   if (another || (reporter !== 'tap' && reporter !== 'spec')) {

@@ -24,6 +24,12 @@ import { parseCommandLine, USAGE, UsageError } from './options.js';
 const ExitCode = { uncaught: 1, handlerFailed: 7, usage: 9, unsettled: 13 };
 const STDIN = 0;
 
+/**
+ * The program that the main script has started in its own place.
+ * @type {Promise<unknown> | undefined}
+ */
+let handedOver;
+
 /** @param {CommandLine} line */
 const testSettings = ({ options }) => ({
   reporter: options.get('--test-reporter')?.[0],
@@ -91,6 +97,7 @@ function runToExit(line) {
   let promise;
   try {
     promise = start(line);
+    if (handedOver) promise = handedOver;
   } catch (error) {
     promise = Promise.reject(error);
   }
@@ -99,9 +106,8 @@ function runToExit(line) {
   emitExit();
 }
 
-/** @param {Command} command */
-export function runCommand({ args: [name = 'node', ...args], environment }) {
-  beginProcess(environment);
+/** @type {(name: string, args: string[], run: (line: CommandLine) => void) => void} */
+const obey = (name, args, run) => {
   let line;
   try {
     line = parseCommandLine(args, process.env.NODE_OPTIONS);
@@ -112,15 +118,33 @@ export function runCommand({ args: [name = 'node', ...args], environment }) {
     return;
   }
   const { options, execArgv } = line;
-  Object.assign(process, { argv0: name, execArgv });
+  Object.assign(process, { execArgv });
   if (options.has('--no-deprecation')) process.noDeprecation = true;
   if (options.has('--no-warnings') || process.env.NODE_NO_WARNINGS === '1') {
     process.noProcessWarnings = true;
   }
   if (options.has('--version')) print(STDOUT, `${process.version}\n`);
   else if (options.has('--help')) print(STDOUT, USAGE);
-  else runToExit(line);
+  else run(line);
+};
+
+/** @param {Command} command */
+export function runCommand({ args: [name = 'node', ...args], environment }) {
+  beginProcess(environment);
+  process.argv0 = name;
+  obey(name, args, runToExit);
 }
+
+/**
+ * For a script that stands for `node`: goes on as if this had been the command line.
+ * @type {(name: string, args: string[]) => void}
+ */
+export const runAsNode = (name, args) =>
+  obey(name, args, (line) => {
+    process.argv = [process.execPath, ...line.operands];
+    setMainModule(undefined);
+    handedOver = start(line);
+  });
 
 /**
  * If this throws, the glue calls it again with that exception.

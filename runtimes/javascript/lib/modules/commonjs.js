@@ -1,9 +1,10 @@
 // `require`, and the `Module` that `node:module` is.
 
 import { invalidValue, requireType, unavailable, withMissing } from '../errors.js';
-import { currentDirectory } from '../node/fs/calls.js';
+import { currentDirectory, realPath } from '../node/fs/calls.js';
 import { path } from '../node/path.js';
 import { fileURLToPath } from '../node/url/file.js';
+import { findFromTypeScript, isTypeScript } from '../typescript/resolve.js';
 import { builtins, isBuiltin, loadBuiltin } from './builtins.js';
 import { isPathSpecifier, packageFolders, readJson, readText } from './files.js';
 import { compileCommonJs } from './format.js';
@@ -94,8 +95,12 @@ export class Module {
 
   /** @type {(request: string, parent?: Module | null, isMain?: boolean, options?: {paths?: string[]}) => string} */
   static _resolveFilename(request, parent, _isMain, options) {
+    const isFromTypeScript = isTypeScript(parent?.filename ?? '') && !isBuiltin(request);
+    const extensions = [...Object.keys(Module._extensions), '.ts', '.tsx'];
     for (const folder of options?.paths ?? [folderOf(parent)]) {
-      const file = findRequired(request, path.resolve(folder), Object.keys(Module._extensions));
+      const guessed = isFromTypeScript && findFromTypeScript(request, path.resolve(folder));
+      if (guessed) return realPath(guessed, 'realpath');
+      const file = findRequired(request, path.resolve(folder), extensions);
       if (file) return file;
     }
     const stack = requireStack(parent);

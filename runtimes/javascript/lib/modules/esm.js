@@ -8,11 +8,12 @@ import { rememberSource } from '../listings.js';
 import { native } from '../native.js';
 import { path } from '../node/path.js';
 import { fileHref } from '../node/url/file.js';
+import { isTypeScript } from '../typescript/resolve.js';
 import { loadBuiltin } from './builtins.js';
 import { Module } from './commonjs.js';
 import { exportNames } from './export-names.js';
 import { readText } from './files.js';
-import { compileCommonJs, declaredFormat } from './format.js';
+import { asJavaScript, compileCommonJs, declaredFormat } from './format.js';
 import { importedFile, locateImport } from './resolve-import.js';
 
 /** @import { Compiled } from '../native.js' */
@@ -43,7 +44,7 @@ const checkType = (file, type) => {
     const message = `${module} needs an import attribute of type "json"`;
     throw codedError(TypeError, 'ERR_IMPORT_ASSERTION_TYPE_MISSING', message);
   }
-  if (!SCRIPT_EXTENSIONS.includes(extension)) {
+  if (!SCRIPT_EXTENSIONS.includes(extension) && !isTypeScript(file)) {
     const message = `Unknown file extension "${extension}" for ${file}`;
     throw codedError(TypeError, 'ERR_UNKNOWN_FILE_EXTENSION', message);
   }
@@ -57,7 +58,9 @@ const checkType = (file, type) => {
 function isEsModule(file) {
   if (native.describeModule(file)) return true;
   if (native.describeModule(`commonjs:${file}`)) return false;
-  const format = declaredFormat(file);
+  const format = isTypeScript(file)
+    ? asJavaScript(readText(file), file).format
+    : declaredFormat(file);
   return format ? format === 'module' : !compileCommonJs(readText(file), file);
 }
 
@@ -66,8 +69,10 @@ export const resolveModule = (specifier, importer, attributes) => {
   const url = locateImport(specifier, fileOf(importer));
   if (url.protocol === 'node:' || url.protocol === 'marked:') return url.href;
   const file = importedFile(url, fileOf(importer));
-  checkType(file, attributes?.type);
-  if (attributes?.type) return `json:${file}`;
+  const isImpliedJson = isTypeScript(fileOf(importer)) && file.endsWith('.json');
+  const type = attributes?.type ?? (isImpliedJson ? 'json' : undefined);
+  checkType(file, type);
+  if (type) return `json:${file}`;
   if (!isEsModule(file)) return `commonjs:${file}`;
   const name = file + url.search + url.hash;
   if (name !== file) files.set(name, file);
@@ -75,17 +80,36 @@ export const resolveModule = (specifier, importer, attributes) => {
 };
 
 /**
- * A module whose default export is what `load` returns, and whose others are members of that.
- * @type {(name: string, members: string[], load: () => unknown) => Compiled}
+ * Calls `update` whenever an exported variable is assigned.
+ * @type {(exports: any, key: string, update: (value: unknown) => void) => void}
  */
-const standIn = (name, members, load) => {
+const follow = (exports, key, update) => {
+  const member = exports?.__esModule && Object.getOwnPropertyDescriptor(exports, key);
+  if (!member?.writable || !member.configurable || typeof member.value === 'function') return;
+  let { value } = member;
+  const set = (/** @type {unknown} */ next) => update((value = next));
+  Object.defineProperty(exports, key, { get: () => value, set });
+};
+
+/**
+ * A module whose default export is what `load` returns, and whose others are members of that.
+ * One that was an ES module before it was translated has its own default, and live exports.
+ * @type {(name: string, members: string[], load: () => unknown, wasTranslated?: boolean) => Compiled}
+ */
+const standIn = (name, members, load, wasTranslated = false) => {
   const lines = [...new Set(members)]
     .filter((member) => member !== 'default')
     .map((member) => JSON.stringify(member))
-    .map((key, index) => `const $${index} = $?.[${key}]; export { $${index} as ${key} };`);
-  const source = `const $ = import.meta.load(); export default $; ${lines.join('')}`;
+    .map((key, index) => {
+      const following = wasTranslated
+        ? `import.meta.follow($, ${key}, (it) => $${index} = it);`
+        : '';
+      return `let $${index} = $?.[${key}]; export { $${index} as ${key} }; ${following}`;
+    });
+  const main = wasTranslated ? '$?.__esModule ? $.default : $' : '$';
+  const source = `const $ = import.meta.load(); export default ${main}; ${lines.join('')}`;
   const module = native.compileModule(source, name);
-  native.importMeta(module).load = load;
+  Object.assign(native.importMeta(module), { load, follow });
   return module;
 };
 
@@ -101,10 +125,12 @@ const builtinMembers = (exports) =>
 /** @type {(source: string, name: string) => Compiled} */
 export const compileEsModule = (source, name) => {
   const filename = fileOf(name);
-  rememberSource(name, source);
-  const accepted = /['"][ \t]*assert\s*\{/.test(source)
-    ? source.replace(ASSERT_CLAUSE, '$1with  ')
-    : source;
+  const generated = isTypeScript(filename) ? asJavaScript(source, filename) : undefined;
+  const code = generated?.code ?? source;
+  rememberSource(name, source, 0, generated);
+  const accepted = /['"][ \t]*assert\s*\{/.test(code)
+    ? code.replace(ASSERT_CLAUSE, '$1with  ')
+    : code;
   const module = native.compileModule(accepted, name);
   Object.assign(native.importMeta(module), {
     dirname: path.dirname(filename),
@@ -129,5 +155,6 @@ export function loadModule(name) {
     const source = `export * ${from} export { default } ${from} export const __esModule = true;`;
     return native.compileModule(source, name);
   }
-  return standIn(name, kind === 'json' ? [] : exportNames(target), () => Module._load(target));
+  const members = kind === 'json' ? [] : exportNames(target);
+  return standIn(name, members, () => Module._load(target), isTypeScript(target));
 }

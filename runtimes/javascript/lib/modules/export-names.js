@@ -2,7 +2,9 @@
 // in Node they are read off its text, from the usual ways to write an export.
 
 import { path } from '../node/path.js';
+import { findFromTypeScript, isTypeScript } from '../typescript/resolve.js';
 import { readText } from './files.js';
+import { asJavaScript } from './format.js';
 import { findRequired } from './resolve-require.js';
 
 const GAP = String.raw`(?:\s|//[^\n]*\n|/\*[^]*?\*/)*`;
@@ -28,6 +30,26 @@ const FORWARDED = new RegExp(
 // Babel's form of `export *`.
 const COPIED = new RegExp(String.raw`\bvar (${NAME}) = ${REQUIRE};\s*Object\.keys\(\1\)`, 'gu');
 
+// Sucrase's forms of an export, and of `export *`.
+const TRANSLATED = new RegExp(
+  String.raw`\bexports\.(${NAME})|_createNamedExportFrom\d*\([^,]+, ${QUOTED}`,
+  'gu',
+);
+const STARRED = new RegExp(
+  String.raw`\bvar (${NAME}) = ${REQUIRE};(?=.*_createStarExport\d*\(\1\))`,
+  'gu',
+);
+
+/** @param {string} file */
+function scanTypeScript(file) {
+  const { code } = asJavaScript(readText(file), file);
+  const { names, forwarded } = scan(code);
+  return {
+    names: names.concat(Array.from(code.matchAll(TRANSLATED), (it) => it[1] ?? it[2])),
+    forwarded: forwarded.concat(Array.from(code.matchAll(STARRED), (it) => it[2])),
+  };
+}
+
 /** @param {string} source */
 function scan(source) {
   const code = source.replace(COMMENT_LINE, '');
@@ -52,11 +74,11 @@ export function exportNames(file) {
   const files = new Set([file]);
   const found = [];
   for (const each of files) {
-    const { names, forwarded } = scan(readText(each));
+    const { names, forwarded } = isTypeScript(each) ? scanTypeScript(each) : scan(readText(each));
     found.push(names);
     for (const specifier of forwarded) {
       const target = findForwarded(specifier, each);
-      if (target && /^\/.*\.c?js$/.test(target)) files.add(target);
+      if (target && /^\/.*\.(?:c?[jt]s|tsx)$/.test(target)) files.add(target);
     }
   }
   return found.flat();
@@ -65,7 +87,9 @@ export function exportNames(file) {
 /** @type {(specifier: string, file: string) => string | undefined} */
 const findForwarded = (specifier, file) => {
   try {
-    return findRequired(specifier, path.dirname(file), ['.js', '.json']);
+    const folder = path.dirname(file);
+    const own = isTypeScript(file) ? findFromTypeScript(specifier, folder) : undefined;
+    return own ?? findRequired(specifier, folder, ['.js', '.json']);
   } catch {
     return undefined; // The `require` may never run, and reports its own failure if it does.
   }

@@ -5,6 +5,9 @@ import { FileType } from '../node/fs/calls.js';
 import { readFile } from '../node/fs/contents.js';
 import { path } from '../node/path.js';
 
+/** Packages that are found after every `node_modules`, and so need no install. */
+export const BUILT_IN_PACKAGES = '/usr/lib/belljar/node_modules';
+
 /** @param {string} file */
 function typeOf(file) {
   const stat = file.includes('\0') ? -1 : native.stat(file, true);

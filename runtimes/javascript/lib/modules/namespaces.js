@@ -3,6 +3,7 @@
 import { codedError } from '../errors.js';
 import { native, PromiseState } from '../native.js';
 import { fileHref } from '../node/url/file.js';
+import { sentAsTypeScript } from '../typescript/resolve.js';
 
 /** @typedef {Record<string, unknown>} Namespace */
 
@@ -12,11 +13,13 @@ let count = 0;
 /**
  * Loads modules without running them. `namespaces` is filled when they have run.
  * @param {string[]} clauses What follows `from` in each import.
+ * @param {boolean} byTypeScriptRules
  */
-export function loadNamespaces(clauses) {
+export function loadNamespaces(clauses, byTypeScriptRules = false) {
   const imports = clauses.map((clause, index) => `import * as $${index} from ${clause};`);
   const handover = `import.meta.namespaces.push(${clauses.map((_, index) => `$${index}`)});`;
   const name = `<imports-${++count}>`;
+  if (byTypeScriptRules) sentAsTypeScript.add(name);
   const module = native.compileModule(imports.join('') + handover, name);
   /** @type {Namespace[]} */
   const namespaces = [];

@@ -1,12 +1,13 @@
-// Finds the file that `import` means. Unlike `require`, it guesses no extension or index file.
+// Finds the file that `import` means. It guesses no extension or index file, but for TypeScript.
 
 import { codedError } from '../errors.js';
 import { currentDirectory, realPath } from '../node/fs/calls.js';
 import { path } from '../node/path.js';
 import { fileHref, fileURLToPath } from '../node/url/file.js';
 import { URL } from '../node/url/url.js';
+import { findFromTypeScript, isTypeScript, sourceOf } from '../typescript/resolve.js';
 import { isBuiltin } from './builtins.js';
-import { isFile, isFolder, isPathSpecifier, packageFolders } from './files.js';
+import { BUILT_IN_PACKAGES, isFile, isFolder, isPathSpecifier, packageFolders } from './files.js';
 import { resolveExports, resolveImports } from './package-maps.js';
 import { enclosingPackage, mainFile, packageAt, splitSpecifier } from './packages.js';
 
@@ -20,13 +21,17 @@ const findPackage = (specifier, folder, importer) => {
   const [name, subpath] = splitSpecifier(specifier);
   const own = enclosingPackage(folder);
   if (own?.exports && own.name === name) return resolveExports(own, subpath, request);
-  const root = packageFolders(folder)
+  const root = [...packageFolders(folder), BUILT_IN_PACKAGES]
     .map((holder) => path.join(holder, name))
     .find(isFolder);
   if (!root || !name) throw notFound(`package '${name}'`, importer);
   const owner = packageAt(root);
   if (owner?.exports) return resolveExports(owner, subpath, request);
-  if (subpath !== '.') return path.join(root, subpath);
+  if (subpath !== '.') {
+    return (
+      (isTypeScript(importer) && findFromTypeScript(subpath, root)) || path.join(root, subpath)
+    );
+  }
   const main = mainFile(root, ['.js', '.json']);
   if (main) return main;
   throw notFound(`package '${path.resolve(root, String(owner?.main ?? 'index.js'))}'`, importer);
@@ -45,6 +50,9 @@ export function locateImport(specifier, importer) {
     specifier = resolveImports(enclosingPackage(folder), specifier, request);
     if (specifier.startsWith('/')) return new URL(fileHref(specifier));
   }
+  const guessed =
+    isTypeScript(importer) && !isBuiltin(specifier) && findFromTypeScript(specifier, folder);
+  if (guessed) return new URL(fileHref(guessed));
   if (isPathSpecifier(specifier)) return new URL(specifier, fileHref(path.join(folder, '/')));
   if (isBuiltin(specifier)) return new URL(specifier.replace(/^(?:node:)?/, 'node:'));
   return URL.parse(specifier) ?? new URL(fileHref(findPackage(specifier, folder, importer)));
@@ -60,7 +68,8 @@ export const importedFile = (url, importer) => {
     throw codedError(Error, 'ERR_UNSUPPORTED_ESM_URL_SCHEME', message);
   }
   const file = fileURLToPath(url);
-  if (isFile(file)) return realPath(file, 'realpath');
+  const found = isFile(file) ? file : sourceOf(file);
+  if (found) return realPath(found, 'realpath');
   if (!isFolder(file)) throw notFound(`module '${file}'`, importer);
   const problem = `Directory import '${file}' is not supported resolving ES modules`;
   throw codedError(Error, 'ERR_UNSUPPORTED_DIR_IMPORT', `${problem} imported from ${importer}`);

@@ -4,8 +4,9 @@ import { codedError } from '../errors.js';
 import { realPath } from '../node/fs/calls.js';
 import { path } from '../node/path.js';
 import { process } from '../node/process.js';
+import { sourceOf } from '../typescript/resolve.js';
 import { isBuiltin } from './builtins.js';
-import { isFile, isFolder, isPathSpecifier, packageFolders } from './files.js';
+import { BUILT_IN_PACKAGES, isFile, isFolder, isPathSpecifier, packageFolders } from './files.js';
 import { resolveExports, resolveImports } from './package-maps.js';
 import {
   enclosingPackage,
@@ -39,7 +40,9 @@ export const searchedFolders = (folder) => [
 const findPath = (specifier, folder, extensions) => {
   const target = path.resolve(folder, specifier);
   const namesFolder = /(?:^|\/)\.{0,2}$/.test(specifier);
-  const file = namesFolder ? undefined : withExtension(target, ['', ...extensions]);
+  const file = namesFolder
+    ? undefined
+    : (withExtension(target, ['', ...extensions]) ?? sourceOf(target));
   if (file || !isFolder(target)) return file;
   const found = mainFile(target, extensions);
   const main = packageAt(target)?.main;
@@ -59,7 +62,7 @@ const findPackage = (specifier, folder, extensions) => {
   }
   const [name, subpath] = splitSpecifier(specifier);
   if (own?.exports && own.name === name) return existing(resolveExports(own, subpath, request));
-  for (const holder of searchedFolders(folder)) {
+  for (const holder of [...searchedFolders(folder), BUILT_IN_PACKAGES]) {
     if (!isFolder(holder)) continue;
     const owner = packageAt(path.join(holder, name));
     if (owner?.exports) return existing(resolveExports(owner, subpath, request));
