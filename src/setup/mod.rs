@@ -13,6 +13,7 @@ mod shell;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use wasmtime::Result;
@@ -29,7 +30,7 @@ static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
 /// Part of every image's key. Raise it when the host changes what it saves, or what a guest sees
 /// while it boots.
-const IMAGE_FORMAT: &str = "4";
+const IMAGE_FORMAT: &str = "5";
 
 /// A runtime's programs, by name. An interpreter is named for its runtime.
 pub(crate) type Loaded = HashMap<&'static str, Executable>;
@@ -41,19 +42,22 @@ pub enum Runtime {
     Python,
     /// QuickJS.
     Javascript,
+    /// Image formats and compression, which the interpreters start as processes.
+    Codecs,
     /// GNU bash, and the terminal's tools.
     Shell,
 }
 
 impl Runtime {
     /// Every runtime, in the order that a server sets them up.
-    pub const ALL: [Self; 3] = [Self::Python, Self::Javascript, Self::Shell];
+    pub const ALL: [Self; 4] = [Self::Python, Self::Javascript, Self::Codecs, Self::Shell];
 
     /// As the command line spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Python => "python",
             Self::Javascript => "javascript",
+            Self::Codecs => "codecs",
             Self::Shell => "shell",
         }
     }
@@ -73,8 +77,8 @@ pub struct SetupError {
 
 struct Job {
     runtime: Runtime,
-    cache: Cache,
-    progress: Progress,
+    cache: Arc<Cache>,
+    progress: Arc<Progress>,
 }
 
 /// Loads a runtime from the cache, first building whatever is missing there. It blocks.
@@ -84,8 +88,8 @@ pub(crate) fn prepare(
     show_progress: bool,
 ) -> Result<Loaded, SetupError> {
     let prepare = || {
-        let progress = Progress::new(runtime.name(), show_progress);
-        Job { runtime, cache: Cache::open(cache)?, progress }.prepare()
+        let progress = Progress::new(runtime.name(), show_progress).into();
+        Job { runtime, cache: Cache::open(cache)?.into(), progress }.prepare()
     };
     prepare().map_err(|error| SetupError { runtime, reason: format!("{error:#}") })
 }
@@ -105,8 +109,13 @@ impl Job {
         match self.runtime {
             Runtime::Python => interpreter::prepare(self, &python::Python),
             Runtime::Javascript => interpreter::prepare(self, &javascript::Javascript),
-            Runtime::Shell => shell::prepare(self),
+            Runtime::Codecs | Runtime::Shell => shell::prepare(self),
         }
+    }
+
+    /// A part of this job that is built from another runtime's folder and pins.
+    fn borrowing_from(&self, runtime: Runtime) -> Self {
+        Self { runtime, cache: self.cache.clone(), progress: self.progress.clone() }
     }
 
     fn image_key(&self) -> Key {

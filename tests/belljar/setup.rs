@@ -28,11 +28,12 @@ fn entries(cache: &Path, prefix: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Has Python's input and compiled module, which leaves only the image to build.
+/// Has the inputs and Python's compiled module, which leaves only the image to build.
 fn cache_without_an_image() -> TempDir {
     belljar();
     let (cache, shared) = (empty_cache(), belljar::Config::default().cache);
-    for entry in [entries(&shared, "python-module-"), entries(&shared, "input-python-")].concat() {
+    let kept = ["python-module-", "python-bytecode-", "input-"].map(|it| entries(&shared, it));
+    for entry in kept.into_iter().flatten().filter(|entry| entry.is_dir()) {
         std::os::unix::fs::symlink(&entry, cache.path().join(entry.file_name().unwrap())).unwrap();
     }
     cache
@@ -144,6 +145,8 @@ fn python_does_not_wait_for_the_terminal_and_is_told_when_it_cannot_be_had() {
 
     let (code, _, stderr) = run("import subprocess; subprocess.run(['true'])");
     assert!(code == 1 && stderr.contains("`belljar setup shell`"), "{stderr}");
+    let (code, _, stderr) = run("from PIL import Image; Image.new('L', (1, 1)).save('a.jpg')");
+    assert!(code == 1 && stderr.contains("`belljar setup codecs`"), "{stderr}");
     let (code, _, stderr) = finish(belljar_in(&cache).args(["setup", "shell"]).env("PATH", ""));
     assert!(code == 125 && stderr.contains("install GNU make"), "{stderr}");
 }
@@ -160,6 +163,10 @@ fn from_an_empty_cache_the_readmes_example_works_and_images_come_out_the_same() 
     );
     assert_same_image_as_the_shared_cache(cache.path(), "python-image-");
     assert_same_image_as_the_shared_cache(cache.path(), "javascript-image-");
+
+    let jpeg = "from PIL import Image; Image.new('L', (1, 1)).save('a.jpg')";
+    let (code, _, stderr) = finish(belljar_in(&cache).args(["run", "--timeout", "30", "-c", jpeg]));
+    assert!(code == 0 && stderr.contains("building jpeg"), "{stderr}");
 
     assert!(entries(cache.path(), "shell").is_empty(), "they waited for the terminal");
     let (code, stdout, stderr) =

@@ -1,11 +1,11 @@
-//! The packages of `runtimes/shell/manifest.toml`, and the commands that they give.
+//! The packages of the terminal and of the codecs, and the commands that they give.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::setup::embedded_text;
+use crate::setup::{Runtime, embedded_text};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +14,7 @@ pub(in crate::setup) struct Package {
     pub name: String,
     #[serde(default)]
     pub inputs: Vec<String>,
-    /// Our own files that it is built with, under `runtimes/shell/`.
+    /// Our own files that it is built with, under its runtime's folder.
     #[serde(default)]
     pub sources: Vec<String>,
     /// It calls functions through pointers of other types.
@@ -28,11 +28,28 @@ pub(in crate::setup) struct Package {
 }
 
 #[derive(Deserialize)]
-pub(in crate::setup) struct Manifest {
-    pub toolchain: Package,
-    pub packages: Vec<Package>,
+struct Manifest {
+    toolchain: Option<Package>,
+    packages: Vec<Package>,
 }
 
-pub(in crate::setup) static MANIFEST: LazyLock<Manifest> = LazyLock::new(|| {
-    toml::from_str(embedded_text("shell/manifest.toml")).expect("the manifest is valid")
-});
+static SHELL: LazyLock<Manifest> = LazyLock::new(|| read(Runtime::Shell));
+static CODECS: LazyLock<Manifest> = LazyLock::new(|| read(Runtime::Codecs));
+
+pub(in crate::setup) fn packages(runtime: Runtime) -> &'static [Package] {
+    match runtime {
+        Runtime::Python | Runtime::Javascript => &[],
+        Runtime::Codecs => &CODECS.packages,
+        Runtime::Shell => &SHELL.packages,
+    }
+}
+
+/// The terminal's, which builds the codecs too.
+pub(super) fn toolchain() -> &'static Package {
+    SHELL.toolchain.as_ref().expect("the terminal's manifest has it")
+}
+
+fn read(runtime: Runtime) -> Manifest {
+    let text = embedded_text(&format!("{}/manifest.toml", runtime.name()));
+    toml::from_str(text).expect("the manifest is valid")
+}

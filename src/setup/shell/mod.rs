@@ -1,7 +1,7 @@
-//! Builds the terminal: GNU bash and its tools, each a module of its own.
+//! Builds the terminal, or the codecs: C programs, each a module of its own.
 //!
 //! Each package is cached apart, as WebAssembly and then compiled, so an interrupted set-up goes on
-//! from where it was. The toolchain is built only if a package needs it, and is not kept.
+//! from where it was. The toolchain is prepared only if a package needs it.
 
 pub(super) mod call_graph;
 mod casts;
@@ -22,8 +22,8 @@ use parking_lot::Mutex;
 use wasmtime::error::Context;
 use wasmtime::{Result, format_err};
 
-pub(super) use self::manifest::MANIFEST;
 use self::manifest::Package;
+pub(super) use self::manifest::packages;
 use self::recipe::Workshop;
 use super::cache::Key;
 use super::{Job, Loaded, build_tree, files_under, install_file};
@@ -41,18 +41,20 @@ const REWRITER: [&str; 6] = [
 
 struct Planned {
     package: &'static Package,
+    /// In the cache.
+    name: String,
     built: Key,
     compiled: Key,
 }
 
 pub(super) fn prepare(job: &Job) -> Result<Loaded> {
-    let toolchain = Key::new().embedded("shell/toolchain.sh").embedded("shell/config.site");
-    let toolchain = recipe::key(job, toolchain.embedded("c"), &MANIFEST.toolchain)?;
+    let toolchain = recipe::toolchain_key(job)?;
     let plan = |package: &'static Package| {
         let built = recipe::key(job, toolchain.clone(), package)?;
         let compiled = REWRITER.into_iter().fold(built.clone(), Key::text).engine();
         Ok(Planned {
             package,
+            name: format!("{}-{}", job.runtime.name(), package.name),
             built,
             compiled: compiled.text(&format!(
                 "{}{:?}",
@@ -61,10 +63,11 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
             )),
         })
     };
-    let plans: Vec<_> = MANIFEST.packages.iter().map(plan).collect::<Result<_>>()?;
+    let plans: Vec<_> = packages(job.runtime).iter().map(plan).collect::<Result<_>>()?;
 
     let whole = plans.iter().fold(job.image_key(), |key, planned| key.with(&planned.compiled));
-    let files = job.cache.entry("shell-files", &whole, &job.progress, |folder| {
+    let name = format!("{}-files", job.runtime.name());
+    let files = job.cache.entry(&name, &whole, &job.progress, |folder| {
         let built = build_all(job, &plans, folder)?;
         let _shown = job.progress.step("gathering its files");
         build_tree(folder, |mut tree| {
@@ -85,8 +88,8 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
     let layer = Layer::load(&files, job.runtime.layer_number()).with_context(|| damaged(&files))?;
     let layer = Arc::new(layer);
     let mut loaded = Loaded::new();
-    for Planned { package, compiled, .. } in &plans {
-        let folder = job.cache.folder(&format!("shell-{}-module", package.name), compiled);
+    for Planned { package, name, compiled, .. } in &plans {
+        let folder = job.cache.folder(&format!("{name}-module"), compiled);
         for name in package.modules.keys() {
             let program = Program::load(&folder.join(name), layer.clone());
             let program =
@@ -100,14 +103,8 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
 /// Gives the folder of each package.
 fn build_all(job: &Job, plans: &[Planned], scratch: &Path) -> Result<Vec<PathBuf>> {
     let workshop = OnceLock::new();
-    let open_workshop = || {
-        let workshop = Workshop::new(scratch)?;
-        let _shown =
-            job.progress.step("building its C library (all this takes some minutes, once)");
-        workshop.build(job, &MANIFEST.toolchain, &workshop.toolchain()).map(|()| workshop)
-    };
     let workshop = || {
-        let opened: &Result<_> = workshop.get_or_init(open_workshop);
+        let opened: &Result<_> = workshop.get_or_init(|| Workshop::open(job, scratch));
         opened.as_ref().map_err(|error| format_err!("{error:#}"))
     };
 
@@ -127,30 +124,21 @@ fn build_all(job: &Job, plans: &[Planned], scratch: &Path) -> Result<Vec<PathBuf
             worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })?;
-    let folder = |planned: &Planned| {
-        job.cache.folder(&format!("shell-{}", planned.package.name), &planned.built)
-    };
-    Ok(plans.iter().map(folder).collect())
+    Ok(plans.iter().map(|planned| job.cache.folder(&planned.name, &planned.built)).collect())
 }
 
 fn build<'a>(
     job: &Job,
-    Planned { package, built, compiled }: &Planned,
+    Planned { package, name, built, compiled }: &Planned,
     place: &str,
     workshop: impl Fn() -> Result<&'a Workshop>,
 ) -> Result<()> {
-    let name = format!("shell-{}", package.name);
-    let built = job.cache.entry(&name, built, &job.progress, |folder| {
+    let built = job.cache.entry(name, built, &job.progress, |folder| {
         let workshop = workshop()?;
         let _shown = job.progress.step(&format!("building {} ({place})", package.name));
         let out = workshop.folder()?;
         workshop.build(job, package, out.path())?;
-        for file in files_under(out.path())? {
-            let copy = folder.join(file.strip_prefix(out.path())?);
-            std::fs::create_dir_all(copy.with_file_name(""))?;
-            std::fs::copy(file, copy)?;
-        }
-        Ok(())
+        recipe::copy_files(out.path(), folder)
     })?;
     job.cache.entry(&format!("{name}-module"), compiled, &job.progress, |folder| {
         for module in package.modules.keys() {

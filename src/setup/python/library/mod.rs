@@ -1,5 +1,6 @@
 //! Lays out the library that Python boots from.
 
+mod fonts;
 mod wheels;
 
 use std::io::{BufReader, Cursor, Read, Seek};
@@ -21,14 +22,10 @@ pub(super) fn install(job: &Job, tree: &mut Tree) -> Result<()> {
     let library = member(BufReader::new(job.input("python")?), LIBRARY)?;
     unpack(job, "unpacking the library", Cursor::new(&library), tree, STDLIB)?;
     let nested = format!("{MATPLOTLIB_DATA}.zip");
-    let fonts = member(Cursor::new(library), &nested)?;
-    unpack(
-        job,
-        "unpacking fonts",
-        Cursor::new(fonts),
-        tree,
-        &format!("{STDLIB}/{MATPLOTLIB_DATA}"),
-    )?;
+    let (data, folder) =
+        (member(Cursor::new(library), &nested)?, format!("{STDLIB}/{MATPLOTLIB_DATA}"));
+    unpack(job, "unpacking fonts", Cursor::new(&data), tree, &folder)?;
+    fonts::install(job, &data, tree)?;
     tree.remove_all(&format!("{STDLIB}/{nested}"))?;
     wheels::install(job, tree)?;
     install_embedded(tree, "python/site-packages", SITE_PACKAGES)
