@@ -4,9 +4,12 @@
 // keep next to nothing. Charging each check some bytes stops them before the host's stack is full.
 #define __builtin_frame_address(level) __builtin_alloca(64) // NOLINT(bugprone-reserved-identifier)
 
+#include "hooks.h"
+
 #include "quickjs.c" // NOLINT(bugprone-suspicious-include): its internals are static.
 
 #include "engine.h"
+#include "wording.h"
 
 // A global binding that the running cell has declared anew.
 typedef struct Replaced {
@@ -161,6 +164,30 @@ bool engine_promise_is_handled(JSValueConst promise) {
     return data && data->is_handled;
 }
 
+static JSValue date_reader;
+static JSValue date_constructor;
+
+static JSValue construct_date(JSContext *ctx, JSValueConst new_target, int argc,
+                              JSValueConst *argv) {
+    if (JS_IsUndefined(new_target)) {
+        JSValue now = js_date_constructor(ctx, date_constructor, 0, NULL);
+        return JS_IsException(now) ? now : JS_ToStringFree(ctx, now);
+    }
+    if (argc == 0 || (argc == 1 && JS_IsNumber(argv[0])) || !JS_IsFunction(ctx, date_reader)) {
+        return js_date_constructor(ctx, new_target, argc, argv);
+    }
+    JSValue time = JS_Call(ctx, date_reader, JS_UNDEFINED, argc, argv);
+    JSValue date = JS_IsException(time) ? time : js_date_constructor(ctx, new_target, 1, &time);
+    JS_FreeValue(ctx, time);
+    return date;
+}
+
+void engine_read_dates_with(JSContext *ctx, JSValueConst constructor, JSValueConst reader) {
+    JS_VALUE_GET_OBJ(constructor)->u.cfunc.c_function.generic = construct_date;
+    set_value(ctx, &date_constructor, js_dup(constructor));
+    set_value(ctx, &date_reader, js_dup(reader));
+}
+
 JSValue engine_class_name(JSContext *ctx, JSValueConst object) {
     const JSClassID id = JS_GetClassID(object);
     if (id == JS_CLASS_PROXY) {
@@ -236,4 +263,63 @@ JSValue engine_describe_module(JSContext *ctx, JSValueConst name) {
     JSValue facts[] = {js_bool(module->status == JS_MODULE_STATUS_EVALUATING),
                        js_bool(module->has_tla), imports};
     return JS_NewArrayFrom(ctx, 3, facts);
+}
+
+JSValue engine_latin1_string(JSContext *ctx, const uint8_t *bytes, size_t size) {
+    return size > JS_STRING_LEN_MAX ? JS_ThrowRangeError(ctx, "Invalid string length")
+                                    : js_new_string8_len(ctx, (const char *)bytes, (int)size);
+}
+
+static JSContext *zone_realm;
+static JSValue zone;
+
+void engine_set_zone(JSContext *ctx, JSValueConst function) {
+    if (zone_realm) {
+        JS_FreeValue(ctx, zone);
+    }
+    zone_realm = JS_IsFunction(ctx, function) ? ctx : NULL;
+    zone = zone_realm ? js_dup(function) : JS_UNDEFINED;
+}
+
+static int64_t zone_offset(int64_t time, bool is_local) {
+    if (!zone_realm) {
+        return 0;
+    }
+    JSValue args[] = {js_int64(time), js_bool(is_local)};
+    JSValue offset = JS_Call(zone_realm, zone, JS_UNDEFINED, 2, args);
+    int64_t milliseconds = 0;
+    // The callers cannot fail. A cell that has to stop is stopped again at its next step.
+    if (JS_IsException(offset) || JS_ToInt64Free(zone_realm, &milliseconds, offset)) {
+        JS_FreeValue(zone_realm, JS_GetException(zone_realm));
+    }
+    return milliseconds;
+}
+
+static JSValue async_context = JS_UNDEFINED;
+
+JSValue engine_swap_async_context(JSValue replacement) {
+    JSValue previous = async_context;
+    async_context = replacement;
+    return previous;
+}
+
+static JSValue call_in_async_context(JSContext *ctx, JSValueConst self, int argc,
+                                     JSValueConst *argv, int magic, JSValueConst *data) {
+    JSValue outer = engine_swap_async_context(js_dup(data[1]));
+    JSValue result = JS_Call(ctx, data[0], self, argc, argv);
+    JS_FreeValue(ctx, engine_swap_async_context(outer));
+    return result;
+}
+
+static JSValue bind_to_async_context(JSContext *ctx, JSValueConst handler) {
+    if (JS_IsUndefined(async_context) || JS_IsUndefined(handler)) {
+        return js_dup(handler);
+    }
+    JSValueConst data[] = {handler, async_context};
+    JSValue bound = JS_NewCFunctionData(ctx, call_in_async_context, 0, 0, 2, data);
+    return JS_IsException(bound) ? js_dup(handler) : bound;
+}
+
+JSValue engine_bind_to_async_context(JSContext *ctx, JSValueConst function) {
+    return bind_to_async_context(ctx, function);
 }

@@ -24,6 +24,10 @@ void engine_drop_jobs(JSRuntime *runtime);
 void engine_seed_random(JSContext *ctx, uint64_t seed);
 bool engine_promise_is_handled(JSValueConst promise);
 
+// The engine knows only UTC. While `reader` is a function, it turns the arguments of `new Date`
+// into a time. `constructor` must be the engine's own `Date`.
+void engine_read_dates_with(JSContext *ctx, JSValueConst constructor, JSValueConst reader);
+
 // The built-in class of an object, such as "Map", whatever its prototype claims.
 JSValue engine_class_name(JSContext *ctx, JSValueConst object);
 
@@ -35,5 +39,14 @@ JSValue engine_named_keys(JSContext *ctx, JSValueConst object);
 
 // The loaded module of that name as `[isRunning, hasTopLevelAwait, importedNames]`, or undefined.
 JSValue engine_describe_module(JSContext *ctx, JSValueConst name);
+
+JSValue engine_latin1_string(JSContext *ctx, const uint8_t *bytes, size_t size);
+
+// From now on, Date asks `function(time, isLocal)` for its offset from UTC, in milliseconds.
+void engine_set_zone(JSContext *ctx, JSValueConst function);
+
+// The asynchronous context is any value. A promise's handlers run in the one they were added in.
+JSValue engine_swap_async_context(JSValue replacement);
+JSValue engine_bind_to_async_context(JSContext *ctx, JSValueConst function);
 
 #endif

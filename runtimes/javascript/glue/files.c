@@ -139,13 +139,19 @@ NATIVE(stat_file) {
 }
 
 NATIVE(set_times) {
+    const int64_t accessed = integer(ctx, argv[1]);
+    const int64_t modified = integer(ctx, argv[2]);
+    const __wasi_fstflags_t both = __WASI_FSTFLAGS_ATIM | __WASI_FSTFLAGS_MTIM;
+    if (JS_IsNumber(argv[0])) {
+        const __wasi_fd_t fd = (__wasi_fd_t)integer(ctx, argv[0]);
+        return outcome(ctx, __wasi_fd_filestat_set_times(fd, accessed, modified, both), 0);
+    }
     const char *path = JS_ToCString(ctx, argv[0]);
     if (!path) {
         return JS_EXCEPTION;
     }
     const __wasi_errno_t error = __wasi_path_filestat_set_times(
-        WORKING_FOLDER, __WASI_LOOKUPFLAGS_SYMLINK_FOLLOW, path, integer(ctx, argv[1]),
-        integer(ctx, argv[2]), __WASI_FSTFLAGS_ATIM | __WASI_FSTFLAGS_MTIM);
+        WORKING_FOLDER, !JS_ToBool(ctx, argv[3]), path, accessed, modified, both);
     JS_FreeCString(ctx, path);
     return outcome(ctx, error, 0);
 }
@@ -228,7 +234,7 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("open", 5, open_file),         JS_CFUNC_DEF("close", 1, close_file),
     JS_CFUNC_DEF("read", 4, read_file),         JS_CFUNC_DEF("write", 4, write_file),
     JS_CFUNC_DEF("truncate", 2, truncate_file), JS_CFUNC_DEF("stat", 2, stat_file),
-    JS_CFUNC_DEF("setTimes", 3, set_times),     JS_CFUNC_DEF("listFolder", 1, list_folder),
+    JS_CFUNC_DEF("setTimes", 4, set_times),     JS_CFUNC_DEF("listFolder", 1, list_folder),
     JS_CFUNC_DEF("readLink", 1, read_link),     JS_CFUNC_DEF("changeTree", 3, change_tree),
 };
 

@@ -30,8 +30,17 @@ static bool run_threw;
 static bool run_was_interrupted;
 static JSValue thrown;
 
+// When the innermost `runWithin` has to stop, or 0.
+static __wasi_timestamp_t time_limit;
+
+static __wasi_timestamp_t now(void) {
+    __wasi_timestamp_t time = 0;
+    (void)__wasi_clock_time_get(__WASI_CLOCKID_MONOTONIC, 1, &time);
+    return time;
+}
+
 static int should_stop(JSContext *ctx, void *opaque) {
-    if (!is_interrupted && !is_exiting) {
+    if (!is_interrupted && !is_exiting && !(time_limit && now() > time_limit)) {
         return 0;
     }
     engine_poll_soon(ctx);
@@ -78,6 +87,7 @@ NATIVE(run_jobs) {
         if (throw_if_stopping(ctx)) {
             return JS_EXCEPTION;
         }
+        JS_FreeValue(ctx, engine_swap_async_context(JS_UNDEFINED));
         JSContext *job_context = NULL;
         const int outcome = JS_ExecutePendingJob(JS_GetRuntime(ctx), &job_context);
         if (outcome <= 0) {
@@ -97,6 +107,30 @@ NATIVE(stop_cell) {
     return JS_EXCEPTION;
 }
 
+NATIVE(run_within) {
+    const __wasi_timestamp_t outer = time_limit;
+    const __wasi_timestamp_t own = now() + ((uint32_t)int_of(ctx, argv[0]) * 1000000ULL);
+    time_limit = outer && outer < own ? outer : own;
+    JSValue result = JS_Call(ctx, argv[1], JS_UNDEFINED, 0, NULL);
+    time_limit = outer;
+    if (!JS_IsException(result)) {
+        return JS_NewArrayFrom(ctx, 1, &result);
+    }
+    if (now() <= own || should_stop(ctx, NULL)) {
+        return result;
+    }
+    JS_FreeValue(ctx, JS_GetException(ctx));
+    return JS_NewArray(ctx);
+}
+
+NATIVE(swap_async_context) {
+    return engine_swap_async_context(JS_DupValue(ctx, argv[0]));
+}
+
+NATIVE(bind_to_async_context) {
+    return engine_bind_to_async_context(ctx, argv[0]);
+}
+
 NATIVE(ran_out_of_memory) {
     return JS_NewBool(ctx, heap_ran_out());
 }
@@ -105,6 +139,9 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("runJobs", 0, run_jobs),
     JS_CFUNC_DEF("dropJobs", 0, drop_jobs),
     JS_CFUNC_DEF("stopCell", 0, stop_cell),
+    JS_CFUNC_DEF("runWithin", 2, run_within),
+    JS_CFUNC_DEF("swapAsyncContext", 1, swap_async_context),
+    JS_CFUNC_DEF("bindToAsyncContext", 1, bind_to_async_context),
     JS_CFUNC_DEF("ranOutOfMemory", 0, ran_out_of_memory),
 };
 
@@ -138,7 +175,11 @@ EXPORT(boot) {
     rejections = JS_NewArray(context);
     JS_SetPropertyStr(context, native, "rejections", JS_DupValue(context, rejections));
     ADD_NATIVES(context, native, natives);
+    add_cipher_natives(context, native);
+    add_codec_natives(context, native);
     add_file_natives(context, native);
+    add_hash_natives(context, native);
+    add_script_natives(context, native);
     add_module_natives(context, native);
     add_system_natives(context, native);
     add_text_natives(context, native);

@@ -13,7 +13,8 @@
     "AggregateError, Array, ArrayBuffer, BigInt, Boolean, DataView, Date, Error, Function, JSON, " \
     "Map, Math, Number, Object, Promise, Proxy, RangeError, ReferenceError, Reflect, RegExp, "     \
     "Set, String, "                                                                                \
-    "Symbol, SyntaxError, TypeError, Uint16Array, Uint8Array, WeakMap, decodeURIComponent, "       \
+    "Symbol, SyntaxError, TypeError, Uint16Array, Uint32Array, Uint8Array, WeakMap, WeakSet, "     \
+    "decodeURIComponent, "                                                                         \
     "encodeURIComponent, parseFloat, parseInt"
 
 static const char intrinsics_source[] = "export const {" INTRINSICS "} = globalThis;";

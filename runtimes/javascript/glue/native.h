@@ -13,6 +13,28 @@
 #define ADD_NATIVES(ctx, object, list)                                                             \
     JS_SetPropertyFunctionList(ctx, object, list, sizeof(list) / sizeof((list)[0]))
 
+typedef struct {
+    uint8_t *start;
+    size_t size;
+} Bytes;
+
+// Throws and gives false unless `value` is a Uint8Array.
+static inline bool bytes_of(JSContext *ctx, JSValueConst value, Bytes *bytes) {
+    bytes->start = JS_GetUint8Array(ctx, &bytes->size, value);
+    return bytes->start != NULL;
+}
+
+// The driver passes only numbers, whose conversion cannot fail.
+static inline int int_of(JSContext *ctx, JSValueConst value) {
+    int32_t result = 0;
+    JS_ToInt32(ctx, &result, value);
+    return result;
+}
+
+void add_cipher_natives(JSContext *ctx, JSValueConst native);
+void add_codec_natives(JSContext *ctx, JSValueConst native);
+void add_hash_natives(JSContext *ctx, JSValueConst native);
+void add_script_natives(JSContext *ctx, JSValueConst native);
 void add_file_natives(JSContext *ctx, JSValueConst native);
 void add_module_natives(JSContext *ctx, JSValueConst native);
 void add_system_natives(JSContext *ctx, JSValueConst native);

@@ -114,6 +114,32 @@ NATIVE(reseed) {
     return JS_UNDEFINED;
 }
 
+NATIVE(fill_random) {
+    Bytes bytes;
+    if (!bytes_of(ctx, argv[0], &bytes)) {
+        return JS_EXCEPTION;
+    }
+    enum { PIECE = 64 * 1024 };
+    for (size_t at = 0; at < bytes.size; at += PIECE) {
+        if (__wasi_random_get(bytes.start + at,
+                              bytes.size - at < PIECE ? bytes.size - at : PIECE)) {
+            return JS_ThrowPlainError(ctx, "the host gave no random bytes");
+        }
+    }
+    return JS_UNDEFINED;
+}
+
+NATIVE(processor_microseconds) {
+    __wasi_timestamp_t used = 0;
+    (void)__wasi_clock_time_get(__WASI_CLOCKID_PROCESS_CPUTIME_ID, 1, &used);
+    return JS_NewInt64(ctx, (int64_t)(used / 1000));
+}
+
+NATIVE(set_local_zone) {
+    engine_set_zone(ctx, argv[0]);
+    return JS_UNDEFINED;
+}
+
 NATIVE(environment) {
     __wasi_size_t count = 0;
     __wasi_size_t text_size = 0;
@@ -146,6 +172,9 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("monotonicNanoseconds", 0, monotonic_nanoseconds),
     JS_CFUNC_DEF("poll", 2, poll_descriptors),
     JS_CFUNC_DEF("reseed", 0, reseed),
+    JS_CFUNC_DEF("fillRandom", 1, fill_random),
+    JS_CFUNC_DEF("processorMicroseconds", 0, processor_microseconds),
+    JS_CFUNC_DEF("setLocalZone", 1, set_local_zone),
     JS_CFUNC_DEF("environment", 0, environment),
     JS_CFUNC_DEF("memoryUsage", 0, memory_usage),
 };

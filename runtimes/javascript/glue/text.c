@@ -1,5 +1,6 @@
 // Conversions between strings and bytes.
 
+#include "engine.h"
 #include "native.h"
 
 #include <string.h>
@@ -91,7 +92,52 @@ NATIVE(encode_utf8) {
     return array;
 }
 
+NATIVE(decode_latin1) {
+    Bytes bytes;
+    return bytes_of(ctx, argv[0], &bytes) ? engine_latin1_string(ctx, bytes.start, bytes.size)
+                                          : JS_EXCEPTION;
+}
+
+NATIVE(encode_utf16) {
+    size_t length = 0;
+    const uint16_t *units = JS_ToCStringLenUTF16(ctx, &length, argv[0]);
+    if (!units) {
+        return JS_EXCEPTION;
+    }
+    JSValue array = JS_NewUint8ArrayCopy(ctx, (const uint8_t *)units, length * sizeof *units);
+    JS_FreeCStringUTF16(ctx, units);
+    return array;
+}
+
+NATIVE(compare_bytes) {
+    Bytes a;
+    Bytes b;
+    if (!bytes_of(ctx, argv[0], &a) || !bytes_of(ctx, argv[1], &b)) {
+        return JS_EXCEPTION;
+    }
+    const int order = memcmp(a.start, b.start, a.size < b.size ? a.size : b.size);
+    return JS_NewInt32(ctx,
+                       order ? (order > 0) - (order < 0) : (a.size > b.size) - (a.size < b.size));
+}
+
+NATIVE(find_bytes) {
+    Bytes all;
+    Bytes wanted;
+    if (!bytes_of(ctx, argv[0], &all) || !bytes_of(ctx, argv[1], &wanted)) {
+        return JS_EXCEPTION;
+    }
+    const size_t from = int_of(ctx, argv[2]);
+    const uint8_t *found =
+        from > all.size ? NULL
+                        : memmem(all.start + from, all.size - from, wanted.start, wanted.size);
+    return JS_NewInt32(ctx, found ? (int32_t)(found - all.start) : -1);
+}
+
 static const JSCFunctionListEntry natives[] = {
+    JS_CFUNC_DEF("decodeLatin1", 1, decode_latin1),
+    JS_CFUNC_DEF("encodeUtf16", 1, encode_utf16),
+    JS_CFUNC_DEF("compareBytes", 2, compare_bytes),
+    JS_CFUNC_DEF("findBytes", 3, find_bytes),
     JS_CFUNC_DEF("isUtf8", 1, is_utf8),
     JS_CFUNC_DEF("decodeUtf8", 1, decode_utf8),
     JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),

@@ -41,6 +41,11 @@ NATIVE(named_keys) {
     return engine_named_keys(ctx, argv[0]);
 }
 
+NATIVE(read_dates_with) {
+    engine_read_dates_with(ctx, argv[0], argv[1]);
+    return JS_UNDEFINED;
+}
+
 static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("className", 1, class_name),
     JS_CFUNC_DEF("promiseState", 1, promise_state),
@@ -50,6 +55,7 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("proxyParts", 1, proxy_parts),
     JS_CFUNC_DEF("peekIterator", 1, peek_iterator),
     JS_CFUNC_DEF("namedKeys", 1, named_keys),
+    JS_CFUNC_DEF("readDatesWith", 2, read_dates_with),
 };
 
 void add_value_natives(JSContext *ctx, JSValueConst native) {

@@ -1,6 +1,7 @@
 // The names that a cell finds without declaring them.
 
 import { display } from './display.js';
+import { withLazy } from './lazy.js';
 import { Module, requireFor, setMainModule } from './modules/commonjs.js';
 import { Buffer } from './node/buffer.js';
 import { console } from './node/console.js';
@@ -38,6 +39,8 @@ export function installGlobals() {
     module: cellModule,
     exports: cellModule.exports,
   });
+  withLazy(globalThis, 'node/crypto/web.js', 'Crypto CryptoKey SubtleCrypto crypto', false);
+  withLazy(globalThis, 'node/web/dom-exception.js', 'DOMException', false);
 }
 
 /** A CommonJS file has its own of these, and an ES module must find none. */

@@ -12,6 +12,8 @@
 
 /** @typedef {[fd: number, isWrite: boolean]} Wait */
 
+/** @typedef {(source: string, name: string, firstLine: number, onlyChecks?: boolean) => any} RunScript */
+
 /**
  * File calls fail by returning a negated WASI error number.
  * @typedef {object} Native
@@ -35,6 +37,34 @@
  * @property {(bytes: Uint8Array) => boolean} isUtf8
  * @property {(bytes: Uint8Array) => string} decodeUtf8
  * @property {(text: string) => Uint8Array} encodeUtf8
+ * @property {(bytes: Uint8Array) => string} decodeLatin1
+ * @property {(text: string) => Uint8Array} encodeUtf16
+ * @property {(a: Uint8Array, b: Uint8Array) => number} compareBytes
+ * @property {(bytes: Uint8Array, wanted: Uint8Array, from: number) => number} findBytes
+ * @property {(bytes: Uint8Array) => void} fillRandom
+ * @property {() => number} processorMicroseconds
+ * @property {(offset?: (time: number, isLocal: boolean) => number) => void} setLocalZone Milliseconds east of UTC.
+ * @property {RunScript} runScript
+ * @property {() => RunScript} newRealm
+ * @property {(compiled: Compiled, dropsSource: boolean) => Uint8Array} writeBytecode
+ * @property {(bytes: Uint8Array) => Compiled} readBytecode
+ * @property {(milliseconds: number, action: () => unknown) => unknown[]} runWithin Empty if it ran out of time.
+ * @property {(context: unknown) => any} swapAsyncContext Returns the one before.
+ * @property {<T extends Function>(action: T) => T} bindToAsyncContext
+ * @property {(kind: number, windowBits?: number, level?: number, memLevel?: number, strategy?: number) => object} newCodec
+ * @property {(codec: object, first: number, second: number) => boolean} tuneCodec A level and a strategy, or Brotli's key and value.
+ * @property {(codec: object, words: Uint8Array) => boolean} setDictionary
+ * @property {(codec: object, input: Uint8Array, output: Uint8Array, flush: number) => [status: number, unread: number, room: number, fault?: string]} runCodec
+ * @property {(bytes: Uint8Array, start: number) => number} crc32
+ * @property {(index: number) => Uint8Array} startHash
+ * @property {(state: Uint8Array, bytes: Uint8Array) => void} updateHash
+ * @property {(state: Uint8Array, digest: Uint8Array) => void} finishHash
+ * @property {(inner: Uint8Array, outer: Uint8Array, sum: Uint8Array, iterations: number) => void} stretch
+ * @property {(block: Uint8Array, table: Uint8Array) => void} scryptMix
+ * @property {(mode: number, encrypts: boolean, key: Uint8Array, iv: Uint8Array) => Uint8Array} startCipher
+ * @property {(state: Uint8Array, bytes: Uint8Array) => void} applyCipher In place.
+ * @property {(state: Uint8Array, bytes: Uint8Array) => void} authenticate
+ * @property {(state: Uint8Array, tag: Uint8Array) => void} writeTag
  * @property {(value: unknown) => string | undefined} className
  * @property {(promise: Promise<unknown>) => number} promiseState
  * @property {(promise: Promise<unknown>) => any} promiseResult
@@ -43,13 +73,14 @@
  * @property {(proxy: object) => [target: object, handler: object] | null} proxyParts
  * @property {(iterator: object) => [yieldsPairs: boolean, items: any[]]} peekIterator
  * @property {(object: object) => (string | symbol)[]} namedKeys
+ * @property {(date: DateConstructor, reader?: (...args: any[]) => number) => void} readDatesWith
  * @property {(path: string, flags: number, read: boolean, write: boolean, append: boolean) => number} open
  * @property {(fd: number) => number} close
  * @property {(fd: number, bytes: Uint8Array, position: number, mustNotWait?: boolean) => number} read
  * @property {(fd: number, bytes: Uint8Array, position: number, mustNotWait?: boolean) => number} write
  * @property {(fd: number, size: number) => number} truncate
  * @property {(file: string | number, followLinks: boolean) => RawStat | number} stat
- * @property {(path: string, accessed: bigint, modified: bigint) => number} setTimes
+ * @property {(file: string | number, accessed: bigint, modified: bigint, ofLink?: boolean) => number} setTimes
  * @property {(fd: number) => [name: string, type: number][] | number} listFolder
  * @property {(path: string) => string | number} readLink
  * @property {(change: number, path: string, newPath?: string) => number} changeTree

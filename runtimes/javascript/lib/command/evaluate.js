@@ -3,7 +3,6 @@
 import { codedError } from '../errors.js';
 import { defineGlobals } from '../globals.js';
 import { rememberSource } from '../listings.js';
-import { builtins } from '../modules/builtins.js';
 import { Module, requireFor } from '../modules/commonjs.js';
 import { compileEsModule } from '../modules/esm.js';
 import { packageFolders } from '../modules/files.js';
@@ -13,6 +12,8 @@ import { console } from '../node/console.js';
 import { path } from '../node/path.js';
 import { isTypeScript } from '../typescript/resolve.js';
 import { translateFile } from '../typescript/translate.js';
+
+export { defineBuiltinGlobals } from '../modules/builtins.js';
 
 /**
  * @typedef {object} Snippet
@@ -45,11 +46,6 @@ function defineCommonJsGlobals(name) {
   module.paths = packageFolders('.');
   const { exports } = module;
   defineGlobals({ module, exports, require: requireFor(module), __filename: name, __dirname: '.' });
-}
-
-export function defineBuiltinGlobals() {
-  const usable = [...builtins].filter(([name]) => /^\w+$/.test(name));
-  defineGlobals(Object.fromEntries(usable));
 }
 
 /** @type {(snippet: Snippet, prints: boolean) => Promise<unknown>} */

@@ -1,6 +1,7 @@
 // The built-in modules, by name.
 
 import { codedError, unavailable, withMissing } from '../errors.js';
+import { defineLazily, loadPart } from '../lazy.js';
 import { assert, strictAssert } from '../node/assert.js';
 import { bufferModule } from '../node/buffer.js';
 import { childProcess } from '../node/child-process/index.js';
@@ -22,13 +23,24 @@ import { types } from '../node/types.js';
 import { url } from '../node/url/index.js';
 import { util } from '../node/util.js';
 
-const NOT_PROVIDED = `async_hooks cluster constants crypto dgram diagnostics_channel
+const NOT_PROVIDED = `async_hooks cluster constants dgram diagnostics_channel
   dns dns/promises domain http http2 https inspector inspector/promises net path/win32 punycode
-  repl stream/web tls trace_events v8 vm wasi worker_threads zlib node:sea
+  repl stream/web tls trace_events v8 vm wasi worker_threads node:sea
   node:test/reporters`.split(/\s+/);
 
+/** A module that is loaded when it is first asked for. */
+class Later {
+  /**
+   * @param {string} file In `node/`.
+   * @param {string} name Of the export that is the module.
+   */
+  constructor(file, name) {
+    this.load = () => loadPart(`node/${file}`)[name];
+  }
+}
+
 /**
- * A name that begins with `node:` works only with it.
+ * A name that begins with `node:` works only with it. Read it through `loadBuiltin`.
  * @type {Map<string, any>}
  */
 export const builtins = new Map(
@@ -38,6 +50,7 @@ export const builtins = new Map(
     buffer: bufferModule,
     child_process: childProcess,
     console,
+    crypto: new Later('crypto/index.js', 'crypto'),
     events: EventEmitter,
     fs,
     'fs/promises': fs.promises,
@@ -59,6 +72,7 @@ export const builtins = new Map(
     url,
     util,
     'util/types': types,
+    zlib: new Later('zlib/index.js', 'zlib'),
     'node:test': test,
   }),
 );
@@ -81,7 +95,15 @@ export function loadBuiltin(specifier) {
   if (!name) {
     throw codedError(Error, 'ERR_UNKNOWN_BUILTIN_MODULE', `No such built-in module: ${specifier}`);
   }
-  if (builtins.has(name)) return builtins.get(name);
+  const found = builtins.get(name);
+  if (found) return found instanceof Later ? found.load() : found;
   const provided = [...builtins.keys()].join(', ');
   throw unavailable(`The module '${specifier}'`, `The built-in modules are: ${provided}`);
+}
+
+/** Makes each module a global of its own name, as `node -e` does. */
+export function defineBuiltinGlobals() {
+  for (const name of builtins.keys()) {
+    if (/^\w+$/.test(name)) defineLazily(globalThis, name, () => loadBuiltin(name), false);
+  }
 }

@@ -1,7 +1,7 @@
 // Makes sense of the arguments of `test` and its kin.
 
 import { refuseOptions, requireInteger, requireType } from '../../errors.js';
-import { sourceColumn } from '../../listings.js';
+import { sourcePosition } from '../../listings.js';
 import { userFrames } from '../../stack.js';
 
 /** @import { Frame } from '../../stack.js' */
@@ -50,10 +50,15 @@ export const define = (args, overrides) => {
 export const isWithin = (body, frames) => {
   if (!body) return false;
   const { fileName, lineNumber, columnNumber } = body;
-  const start = sourceColumn(fileName, lineNumber, columnNumber);
   const lines = String(body).split('\n');
-  return frames.some(({ file, line, column }) => {
-    const offset = column - (line === lineNumber ? start : 1);
-    return file === fileName && offset >= 0 && offset < (lines[line - lineNumber]?.length ?? 0);
-  });
+  const lastColumn = (lines.length > 1 ? 0 : columnNumber - 1) + lines[lines.length - 1].length;
+  const first = sourcePosition(fileName, lineNumber, columnNumber);
+  const last = sourcePosition(fileName, lineNumber + lines.length - 1, lastColumn);
+  if (!first || !last) return false;
+  return frames.some(
+    ({ file, line, column }) =>
+      file === fileName &&
+      (line - first[0] || column - first[1]) >= 0 &&
+      (line - last[0] || column - last[1]) <= 0,
+  );
 };

@@ -18,8 +18,8 @@ import { hasFailed, Report } from './report.js';
  * @typedef {(file: string, env: Record<string, string>) => Exit | Promise<Exit>} RunNode
  */
 
-const SCRIPT = /\.[cm]?js$/;
-const TEST_NAME = /^(?:test|test-.+|.+[._-]test)\.[cm]?js$/;
+const SCRIPT = /(?<!\.d)\.[cm]?[jt]s$/;
+const TEST_NAME = /^(?:test|test-.+|.+[._-]test)\.[cm]?[jt]s$/;
 
 /** @type {(folder: string, takesAll: boolean) => string[]} */
 const search = (folder, takesAll) => {

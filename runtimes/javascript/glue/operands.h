@@ -1,0 +1,229 @@
+// Recovers the source text of an instruction's operand, such as `user.save`, from the bytecode.
+// Only engine.c includes this, after QuickJS.
+#ifndef BELLJAR_OPERANDS_H
+#define BELLJAR_OPERANDS_H
+
+enum { UNKNOWN = -1, LONGEST_CHAIN = 12 };
+
+// A place in the code, and the position of the instruction that made each value on the stack.
+typedef struct Path {
+    struct Path *next;
+    int position;
+    int depth;
+    int makers[];
+} Path;
+
+typedef struct {
+    // The maker of the object that the instruction here reads from, or of the function it calls.
+    int subject;
+    uint8_t ways_in;
+    bool is_visited;
+} Place;
+
+typedef struct {
+    JSContext *ctx;
+    const JSFunctionBytecode *function;
+    Place *places;
+    Path *paths;
+} Trace;
+
+static int jump_target(const uint8_t *code, int position) {
+    const uint8_t *operand = code + position + 1;
+    switch (short_opcode_info(code[position]).fmt) {
+    case OP_FMT_label8:
+        return position + 1 + get_i8(operand);
+    case OP_FMT_label16:
+        return position + 1 + get_i16(operand);
+    case OP_FMT_label:
+        return position + 1 + get_i32(operand);
+    default:
+        return UNKNOWN;
+    }
+}
+
+static bool falls_through(int op) {
+    return op != OP_goto && op != OP_goto8 && op != OP_goto16 && op != OP_return &&
+           op != OP_return_undef && op != OP_return_async && op != OP_tail_call &&
+           op != OP_tail_call_method && op != OP_throw && op != OP_throw_error && op != OP_ret;
+}
+
+static int values_taken(const uint8_t *op) {
+    const JSOpCode *info = &short_opcode_info(*op);
+    if (info->fmt == OP_FMT_npop || info->fmt == OP_FMT_npop_u16) {
+        return info->n_pop + (int)get_u16(op + 1);
+    }
+    return info->n_pop + (info->fmt == OP_FMT_npopx ? *op - OP_call0 : 0);
+}
+
+static bool is_call(int op) {
+    return op == OP_call || op == OP_tail_call || op == OP_call_method ||
+           op == OP_tail_call_method || (op >= OP_call0 && op <= OP_call3);
+}
+
+static Path *fork_path(Trace *trace, const Path *from, int position) {
+    const size_t size = sizeof(Path) + ((trace->function->stack_size + 2) * sizeof(int));
+    Path *path = js_mallocz_rt(trace->ctx->rt, size);
+    if (path) {
+        if (from) {
+            memcpy(path, from, size);
+        }
+        path->position = position;
+        path->next = trace->paths;
+        trace->paths = path;
+    }
+    return path;
+}
+
+static void step(Trace *trace, Path *path) {
+    const int position = path->position;
+    const uint8_t *op = trace->function->byte_code_buf + position;
+    Place *place = &trace->places[position];
+    if (place->ways_in > 1 && path->depth > 0 && *op != OP_to_object) {
+        path->makers[path->depth - 1] = UNKNOWN;
+    }
+    const int taken = values_taken(op);
+    const int made = short_opcode_info(*op).n_push;
+    int *slots = path->makers + path->depth - taken;
+    const int subject = *op == OP_append ? 2 : *op == OP_call_method || *op == OP_tail_call_method;
+    place->subject = taken > 0 ? slots[subject] : UNKNOWN;
+    place->is_visited = true;
+    const bool keeps_subject = *op == OP_get_field2 || *op == OP_get_array_el2 || *op == OP_dup;
+    for (int i = keeps_subject; i < made; i++) {
+        slots[i] = *op == OP_dup ? place->subject : position;
+    }
+    if (*op == OP_get_loc0_loc1) {
+        slots[1] = -position - 2;
+    }
+    path->depth += made - taken;
+    path->position += short_opcode_info(*op).size;
+}
+
+// A declaration's pattern is first offered a stand-in `undefined`, which it never takes.
+static bool is_dead_end(const uint8_t *code, const Path *path) {
+    const int maker = path->depth > 0 ? path->makers[path->depth - 1] : UNKNOWN;
+    return code[path->position] == OP_to_object && maker >= 0 && code[maker] == OP_undefined;
+}
+
+// Fills in `places` along every path, until it has reached `goal`.
+static void walk(Trace *trace, int goal) {
+    const uint8_t *code = trace->function->byte_code_buf;
+    fork_path(trace, NULL, 0);
+    while (trace->paths) {
+        Path *path = trace->paths;
+        trace->paths = path->next;
+        while (!trace->places[goal].is_visited && !trace->places[path->position].is_visited &&
+               !is_dead_end(code, path)) {
+            const int position = path->position;
+            step(trace, path);
+            const int target = jump_target(code, position);
+            Path *branch = target == UNKNOWN ? NULL : fork_path(trace, path, target);
+            if (branch && code[position] == OP_gosub) {
+                branch->makers[branch->depth++] = UNKNOWN;
+            }
+            if (!falls_through(code[position])) {
+                break;
+            }
+        }
+        js_free_rt(trace->ctx->rt, path);
+    }
+}
+
+static JSAtom variable_read(const JSFunctionBytecode *function, const uint8_t *op) {
+    const JSVarDef *locals = function->vardefs + function->arg_count;
+    switch (short_opcode_info(*op).fmt) {
+    case OP_FMT_loc:
+        return locals[get_u16(op + 1)].var_name;
+    case OP_FMT_loc8:
+        return locals[op[1]].var_name;
+    case OP_FMT_none_loc:
+        return locals[*op == OP_get_loc0_loc1 ? 0 : (*op - OP_get_loc0) % 4].var_name;
+    case OP_FMT_arg:
+        return function->vardefs[get_u16(op + 1)].var_name;
+    case OP_FMT_none_arg:
+        return function->vardefs[(*op - OP_get_arg0) % 4].var_name;
+    case OP_FMT_var_ref:
+        return function->closure_var[get_u16(op + 1)].var_name;
+    case OP_FMT_none_var_ref:
+        return function->closure_var[(*op - OP_get_var_ref0) % 4].var_name;
+    default:
+        return *op == OP_get_var || *op == OP_get_var_undef ? get_u32(op + 1) : JS_ATOM_NULL;
+    }
+}
+
+static void append_atom(JSContext *ctx, char *text, size_t capacity, JSAtom atom) {
+    char name[ATOM_GET_STR_BUF_SIZE];
+    js__pstrcat(text, (int)capacity, JS_AtomGetStr(ctx, name, sizeof name, atom));
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it stops at LONGEST_CHAIN.
+static void append_maker(const Trace *trace, int position, int depth, char *text, size_t capacity) {
+    const JSFunctionBytecode *function = trace->function;
+    if (position < UNKNOWN) { // The second value of OP_get_loc0_loc1.
+        append_atom(trace->ctx, text, capacity,
+                    function->vardefs[function->arg_count + 1].var_name);
+        return;
+    }
+    const uint8_t *op = function->byte_code_buf + position;
+    const int code = position == UNKNOWN || depth > LONGEST_CHAIN ? OP_invalid : *op;
+    const JSAtom variable = code == OP_invalid ? JS_ATOM_NULL : variable_read(function, op);
+    const bool is_field = code == OP_get_field || code == OP_get_field2 || code == OP_get_length;
+    const bool is_element = code == OP_get_array_el || code == OP_get_array_el2;
+    if (variable != JS_ATOM_NULL) {
+        append_atom(trace->ctx, text, capacity, variable);
+    } else if (is_field || is_element || is_call(code)) {
+        const char *brackets = is_element ? "[...]" : "(...)";
+        append_maker(trace, trace->places[position].subject, depth + 1, text, capacity);
+        js__pstrcat(text, (int)capacity, is_field ? "." : brackets);
+        if (is_field) {
+            const JSAtom name = code == OP_get_length ? JS_ATOM_length : get_u32(op + 1);
+            append_atom(trace->ctx, text, capacity, name);
+        }
+    } else if (code == OP_push_atom_value) {
+        js__pstrcat(text, (int)capacity, "\"");
+        append_atom(trace->ctx, text, capacity, get_u32(op + 1));
+        js__pstrcat(text, (int)capacity, "\"");
+    } else {
+        const char *word = code == OP_undefined ? "undefined" : "(intermediate value)";
+        js__pstrcat(text, (int)capacity, code == OP_null ? "null" : word);
+    }
+}
+
+// The instruction that the innermost function is running, or NULL if that is not bytecode.
+static const uint8_t *running_instruction(JSContext *ctx) {
+    const JSStackFrame *frame = ctx->rt->current_stack_frame;
+    const JSFunctionBytecode *function = frame ? JS_GetFunctionBytecode(frame->cur_func) : NULL;
+    if (!function || !frame->cur_pc) {
+        return NULL;
+    }
+    const uint8_t *op = function->byte_code_buf;
+    while (op + short_opcode_info(*op).size < frame->cur_pc) {
+        op += short_opcode_info(*op).size;
+    }
+    return op;
+}
+
+// Appends what `op`, the running instruction, calls, iterates or takes apart.
+static void append_operand(JSContext *ctx, const uint8_t *op, char *text, size_t capacity) {
+    const JSFunctionBytecode *function =
+        JS_GetFunctionBytecode(ctx->rt->current_stack_frame->cur_func);
+    const uint8_t *code = function->byte_code_buf;
+    const int length = function->byte_code_len;
+    Trace trace = {ctx, function, js_calloc_rt(ctx->rt, length + 1, sizeof(Place)), NULL};
+    int maker = UNKNOWN;
+    // Stripped bytecode has no names.
+    if (trace.places && (function->vardefs || function->arg_count + function->var_count == 0)) {
+        for (int at = 0; at < length; at += short_opcode_info(code[at]).size) {
+            trace.places[at + short_opcode_info(code[at]).size].ways_in += falls_through(code[at]);
+            if (jump_target(code, at) != UNKNOWN) {
+                trace.places[jump_target(code, at)].ways_in++;
+            }
+        }
+        trace.places[length].is_visited = true;
+        walk(&trace, (int)(op - code));
+        maker = trace.places[op - code].is_visited ? trace.places[op - code].subject : UNKNOWN;
+    }
+    append_maker(&trace, maker, 0, text, capacity);
+    js_free_rt(ctx->rt, trace.places);
+}
+
+#endif
