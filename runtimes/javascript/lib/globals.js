@@ -1,16 +1,17 @@
 // The names that a cell finds without declaring them.
 
 import { display } from './display.js';
-import { withLazy } from './lazy.js';
+import { installEngineTexts } from './engine-texts.js';
 import { Module, requireFor, setMainModule } from './modules/commonjs.js';
 import { Buffer } from './node/buffer.js';
 import { console } from './node/console.js';
 import { performance } from './node/performance.js';
 import { process } from './node/process.js';
 import { TextDecoder, TextEncoder } from './node/text-coding.js';
-import { timers } from './node/timers.js';
+import { queueMicrotask, timers } from './node/timers.js';
 import { URLSearchParams } from './node/url/search-params.js';
 import { URL } from './node/url/url.js';
+import { installWebGlobals } from './node/web/globals.js';
 
 /** @param {Record<string, unknown>} values */
 export function defineGlobals(values) {
@@ -34,13 +35,14 @@ export function installGlobals() {
     display,
     performance,
     process,
+    queueMicrotask,
     require: requireFor(cellModule),
     global: globalThis,
     module: cellModule,
     exports: cellModule.exports,
   });
-  withLazy(globalThis, 'node/crypto/web.js', 'Crypto CryptoKey SubtleCrypto crypto', false);
-  withLazy(globalThis, 'node/web/dom-exception.js', 'DOMException', false);
+  installWebGlobals();
+  installEngineTexts();
 }
 
 /** A CommonJS file has its own of these, and an ES module must find none. */

@@ -56,6 +56,7 @@ const stray = (error, origin = 'uncaughtException') => {
 /** @param {() => void} action */
 function guarded(action) {
   try {
+    native.swapAsyncContext(undefined);
     action();
     return true;
   } catch (error) {

@@ -109,6 +109,7 @@ export const Errno = {
   ENOENT: -44,
   ENOEXEC: -45,
   ENOTDIR: -54,
+  EPERM: -63,
   EPIPE: -64,
   ETIMEDOUT: -73,
 };

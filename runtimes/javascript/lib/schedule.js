@@ -1,5 +1,6 @@
 // What is waiting to run: timers, immediates, ticks, and tasks that wait for a descriptor.
 
+import { native } from './native.js';
 import { now } from './node/performance.js';
 
 /** @import { Wait } from './native.js' */
@@ -30,7 +31,7 @@ export const waitingTicks = [];
 
 /** @param {() => void} action Runs on the next tick. */
 export function defer(action) {
-  waitingTicks.push(action);
+  waitingTicks.push(native.bindToAsyncContext(action));
 }
 
 /**
@@ -55,6 +56,7 @@ export function setParent(task) {
 /** @type {(run: () => void, period?: number | null) => Task} */
 export const newTask = (run, period = null) => {
   const { cell, interval } = parent;
+  run = native.bindToAsyncContext(run);
   const task = { run, due: 0, order: nextOrder++, place: -1, period, isRef: true, cell, interval };
   if (period !== null) task.interval = task;
   return task;

@@ -3,7 +3,7 @@
 import { native } from '../native.js';
 import { isTypedArray } from '../node/types.js';
 import { layOut } from './layout.js';
-import { formatKey, formatPrimitive, paint } from './primitives.js';
+import { colors, formatKey, formatPrimitive, paint, styles } from './primitives.js';
 import { shapeOf, title } from './shapes.js';
 
 /**
@@ -72,6 +72,8 @@ export function inspect(value, options, ...older) {
   return formatValue(context, value, 0);
 }
 inspect.custom = custom;
+inspect.colors = colors;
+inspect.styles = styles;
 inspect.defaultOptions = defaultOptions;
 
 /** @type {(context: Context, value: unknown, level: number, step?: number) => string} */

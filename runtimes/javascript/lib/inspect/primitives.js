@@ -15,23 +15,55 @@ const SHORT_ESCAPES = {
 const NEEDS_ESCAPE = /[\p{Cc}\p{Cs}\\']/gu;
 const MIN_LENGTH_TO_SPLIT = 16;
 
-/** @type {Record<string, [number, number]>} */
-const COLOURS = {
-  special: [36, 39],
-  number: [33, 39],
-  bigint: [33, 39],
-  boolean: [33, 39],
-  undefined: [90, 39],
-  null: [1, 22],
-  string: [32, 39],
-  symbol: [32, 39],
-  date: [35, 39],
-  regexp: [31, 39],
+const HUES = ['black', 'red', 'green', 'yellow', 'blue', 'magenta', 'cyan', 'white'];
+
+/**
+ * The codes that turn each on and off.
+ * @type {Record<string, number[]>}
+ */
+export const colors = {
+  reset: [0, 0],
+  bold: [1, 22],
+  dim: [2, 22],
+  italic: [3, 23],
+  underline: [4, 24],
+  blink: [5, 25],
+  inverse: [7, 27],
+  hidden: [8, 28],
+  strikethrough: [9, 29],
+  doubleunderline: [21, 24],
+  framed: [51, 54],
+  overlined: [53, 55],
+  gray: [90, 39],
+  grey: [90, 39],
+  bgGray: [100, 49],
+};
+for (const [index, hue] of HUES.entries()) {
+  const background = `bg${hue[0].toUpperCase()}${hue.slice(1)}`;
+  colors[hue] = [30 + index, 39];
+  colors[`${hue}Bright`] = [90 + index, 39];
+  colors[background] = [40 + index, 49];
+  colors[`${background}Bright`] = [100 + index, 49];
+}
+
+/** @type {Record<string, string>} */
+export const styles = {
+  special: 'cyan',
+  number: 'yellow',
+  bigint: 'yellow',
+  boolean: 'yellow',
+  undefined: 'grey',
+  null: 'bold',
+  string: 'green',
+  symbol: 'green',
+  date: 'magenta',
+  regexp: 'red',
+  module: 'underline',
 };
 
 /** @type {(context: Context, text: string, style: string) => string} */
 export const paint = (context, text, style) => {
-  const codes = context.colors && COLOURS[style];
+  const codes = context.colors && colors[styles[style]];
   return codes ? `\x1b[${codes[0]}m${text}\x1b[${codes[1]}m` : text;
 };
 

@@ -2,6 +2,8 @@
 
 import { invalidType, requireType } from '../errors.js';
 import { inspect } from '../inspect/inspect.js';
+import { sourceLine } from '../listings.js';
+import { userFrames } from '../stack.js';
 import { AssertionError } from './assertion-error.js';
 import { isDeepEqual, isLooselyEqual } from './deep-equal.js';
 import { isError, types } from './types.js';
@@ -118,13 +120,28 @@ const expectSuccess = (operator, noun, outcome, expected, message) => {
   raise(text, { actual: outcome.thrown, expected, operator });
 };
 
+/** The caller's call, if it ends on the line where it starts. */
+function quoteCall() {
+  const [frame] = userFrames(new Error().stack);
+  const line = (frame && sourceLine(frame.file, frame.line)) ?? '';
+  const starts = [...line.matchAll(/[\w$.]*\b(?:assert|ok|strict)\(/g)];
+  const start = starts.findLast(({ index }) => index < frame.column)?.index;
+  let depth = 0;
+  for (const { 0: token, index } of line.matchAll(/(['"`])(?:\\.|(?!\1).)*\1|[()]/g)) {
+    if (start === undefined || index < start) continue;
+    depth += Number(token === '(') - Number(token === ')');
+    if (depth === 0) return `:\n\n  ${line.slice(start, index + 1)}\n`;
+  }
+  return '';
+}
+
 /** @type {Check} */
 const ok = (actual, message) => {
   if (actual) return;
   raise(
     message,
     { actual, expected: true, operator: '==' },
-    'The expression evaluated to a falsy value',
+    `The expression evaluated to a falsy value${quoteCall()}`,
   );
 };
 

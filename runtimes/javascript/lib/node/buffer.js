@@ -1,4 +1,4 @@
-// `Buffer` and the `buffer` module.
+// `Buffer`.
 
 import {
   codedError,
@@ -7,7 +7,6 @@ import {
   outOfRange,
   requireInteger,
   requireType,
-  withMissing,
 } from '../errors.js';
 import { hexBytes } from '../inspect/shapes.js';
 import { native } from '../native.js';
@@ -15,9 +14,9 @@ import { numberMethods } from './buffer-numbers.js';
 import { bytesOf, codecFor, decode, encode, isEncoding } from './encodings.js';
 import { types } from './types.js';
 
-const MAX_LENGTH = 2 ** 31 - 1;
-const INSPECT_MAX_BYTES = 50;
-const { fill, subarray } = Uint8Array.prototype;
+export const MAX_LENGTH = 2 ** 31 - 1;
+export const INSPECT_MAX_BYTES = 50;
+const { fill } = Uint8Array.prototype;
 
 /**
  * A function and not a class, so that older code can call it without `new`.
@@ -37,7 +36,7 @@ const create = (...args) => Reflect.construct(Uint8Array, args, Buffer);
 export const asBuffer = (bytes) => create(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** @type {(value: unknown, name: string) => Uint8Array} */
-const requireBytes = (value, name) => {
+export const requireBytes = (value, name) => {
   if (value instanceof Uint8Array) return value;
   throw invalidType(name, 'an instance of Buffer or Uint8Array', value);
 };
@@ -70,11 +69,7 @@ const alloc = (size, filler, encoding) => {
 };
 
 /** @type {(a: Uint8Array, b: Uint8Array) => number} */
-const compare = (a, b) => {
-  const shared = Math.min(requireBytes(a, 'buf1').length, requireBytes(b, 'buf2').length);
-  for (let i = 0; i < shared; i++) if (a[i] !== b[i]) return Math.sign(a[i] - b[i]);
-  return Math.sign(a.length - b.length);
-};
+const compare = (a, b) => native.compareBytes(requireBytes(a, 'buf1'), requireBytes(b, 'buf2'));
 
 /** @type {(list: Uint8Array[], length?: number) => Uint8Array} */
 export const concat = (list, length) => {
@@ -82,7 +77,11 @@ export const concat = (list, length) => {
   list.forEach((part, i) => requireBytes(part, `list[${i}]`));
   const joined = alloc(length ?? list.reduce((sum, part) => sum + part.length, 0));
   let used = 0;
-  for (const part of list) used += methods.copy.call(part, joined, used);
+  for (const part of list) {
+    const room = joined.length - used;
+    joined.set(part.length > room ? part.subarray(0, room) : part, used);
+    used += Math.min(part.length, room);
+  }
   return joined;
 };
 
@@ -98,12 +97,19 @@ const search = (bytes, step, value, start, encoding) => {
   if (Number.isNaN(at)) at = step > 0 ? 0 : last;
   else if (at < 0) at += bytes.length;
   if (needle.length === 0) return Math.max(0, Math.min(at, last));
-  for (at = step > 0 ? Math.max(at, 0) : Math.min(at, last); at >= 0 && at <= last; at += step) {
+  if (step > 0) return at > last ? -1 : native.findBytes(bytes, needle, Math.max(at, 0));
+  for (at = Math.min(at, last); at >= 0; at--) {
     let matched = 0;
     while (matched < needle.length && bytes[at + matched] === needle[matched]) matched++;
     if (matched === needle.length) return at;
   }
   return -1;
+};
+
+/** @type {(index: number, length: number) => number} */
+const clampIndex = (index, length) => {
+  const whole = Math.trunc(index) || 0;
+  return whole < 0 ? Math.max(length + whole, 0) : Math.min(whole, length);
 };
 
 /** @type {(bytes: Uint8Array, size: number) => Uint8Array} */
@@ -122,7 +128,7 @@ const swap = (bytes, size) => {
 const methods = {
   /** @param {string} [encoding] */
   toString(encoding, start = 0, end = MAX_LENGTH) {
-    return decode(subarray.call(this, Math.max(start, 0), Math.max(end, 0)), encoding);
+    return decode(methods.subarray.call(this, Math.max(start, 0), Math.max(end, 0)), encoding);
   },
   toJSON() {
     return { type: 'Buffer', data: Array.from(this) };
@@ -130,8 +136,16 @@ const methods = {
   [Symbol.for('nodejs.util.inspect.custom')]() {
     return `<Buffer ${hexBytes(this, INSPECT_MAX_BYTES)}>`;
   },
+  // The inherited one would go through `Buffer` and all its checks.
+  subarray(start, end) {
+    const [from, to] = [
+      clampIndex(start ?? 0, this.length),
+      clampIndex(end ?? MAX_LENGTH, this.length),
+    ];
+    return create(this.buffer, this.byteOffset + from, Math.max(to - from, 0));
+  },
   slice(start, end) {
-    return this.subarray(start, end);
+    return methods.subarray.call(this, start, end);
   },
   equals(other) {
     return this.length === requireBytes(other, 'otherBuffer').length && compare(this, other) === 0;
@@ -209,24 +223,12 @@ Object.assign(Buffer, {
   byteLength,
   compare,
   concat,
+  /** @type {(view: any, offset?: number, length?: number) => Uint8Array} */
+  copyBytesFrom: (view, offset = 0, length = Infinity) =>
+    create(view.slice(offset, offset + length).buffer),
   from,
   isBuffer: (/** @type {unknown} */ value) => value instanceof Buffer,
   isEncoding,
+  of: (/** @type {number[]} */ ...bytes) => create(bytes),
+  poolSize: 8192,
 });
-
-/** @param {unknown} input */
-const inputBytes = (input) => requireBytes(bytesOf(input) ?? input, 'input');
-
-export const bufferModule = withMissing(
-  {
-    Buffer,
-    atob: Reflect.get(globalThis, 'atob'),
-    btoa: Reflect.get(globalThis, 'btoa'),
-    constants: { MAX_LENGTH },
-    kMaxLength: MAX_LENGTH,
-    isAscii: (/** @type {unknown} */ input) => inputBytes(input).every((byte) => byte < 0x80),
-    isUtf8: (/** @type {unknown} */ input) => native.isUtf8(inputBytes(input)),
-  },
-  'buffer',
-  'Blob File transcode',
-);

@@ -10,7 +10,7 @@ const { toBase64, toHex } = Bytes.prototype;
 
 const UNITS_PER_CALL = 8192;
 
-/** @param {Uint8Array | Uint16Array} units */
+/** @param {Uint16Array} units */
 function fromCodeUnits(units) {
   let text = '';
   for (let start = 0; start < units.length; start += UNITS_PER_CALL) {
@@ -19,20 +19,25 @@ function fromCodeUnits(units) {
   return text;
 }
 
-/** @type {(text: string, units: Uint8Array | Uint16Array) => Uint8Array} */
-const toCodeUnits = (text, units) => {
-  for (let i = 0; i < text.length; i++) units[i] = text.charCodeAt(i);
-  return new Uint8Array(units.buffer);
-};
-
 /** @param {string} text */
-const fromLatin1 = (text) => toCodeUnits(text, new Uint8Array(text.length));
+const fromLatin1 = (text) => new Uint8Array(new Uint16Array(native.encodeUtf16(text).buffer));
+
+/** @param {Uint8Array} bytes */
+const toAscii = (bytes) =>
+  native
+    .decodeLatin1(bytes)
+    .replace(/[\x80-\xff]/g, (it) => String.fromCharCode(it.charCodeAt(0) & 0x7f));
 
 /**
  * Takes either alphabet and skips anything else, as Node does.
  * @param {string} text
  */
 function fromBase64(text) {
+  try {
+    return Bytes.fromBase64(text);
+  } catch {
+    // Untidy text takes the slow way.
+  }
   const digits = text
     .split('=', 1)[0]
     .replaceAll('-', '+')
@@ -57,10 +62,10 @@ function fromHex(text) {
 /** @type {Codec} */
 const utf8 = { encode: native.encodeUtf8, decode: native.decodeUtf8 };
 /** @type {Codec} */
-const latin1 = { encode: fromLatin1, decode: fromCodeUnits };
+const latin1 = { encode: fromLatin1, decode: native.decodeLatin1 };
 /** @type {Codec} */
 const utf16 = {
-  encode: (text) => toCodeUnits(text, new Uint16Array(text.length)),
+  encode: native.encodeUtf16,
   decode: (bytes) =>
     fromCodeUnits(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1)),
 };
@@ -75,7 +80,7 @@ const CODECS = {
   'utf-16le': utf16,
   ucs2: utf16,
   'ucs-2': utf16,
-  ascii: { encode: fromLatin1, decode: (bytes) => fromCodeUnits(bytes.map((byte) => byte & 0x7f)) },
+  ascii: { encode: fromLatin1, decode: toAscii },
   hex: { encode: fromHex, decode: (bytes) => toHex.call(bytes) },
   base64: { encode: fromBase64, decode: (bytes) => toBase64.call(bytes) },
   base64url: {

@@ -1,7 +1,9 @@
 // `events`.
 
-import { codedError, refuseOptions, requireType, withMissing } from '../errors.js';
+import { codedError, requireType, withMissing } from '../errors.js';
 import { inspect } from '../inspect/inspect.js';
+import { defer } from '../schedule.js';
+import { addAbortListener, getEventListeners, on, once } from './event-helpers.js';
 import { isError } from './types.js';
 
 /** @typedef {string | symbol} EventName */
@@ -14,6 +16,22 @@ import { isError } from './types.js';
 const tables = new WeakMap();
 /** @type {WeakMap<object, number>} */
 const limits = new WeakMap();
+/** The emitters that were made with `captureRejections`. */
+const capturing = new WeakSet();
+const errorMonitor = Symbol('events.errorMonitor');
+const captureRejectionSymbol = Symbol.for('nodejs.rejection');
+
+/** @type {(emitter: any, result: any, name: EventName, args: unknown[]) => void} */
+const captureRejection = (emitter, result, name, args) => {
+  /** @param {unknown} error */
+  const report = (error) =>
+    emitter[captureRejectionSymbol]
+      ? emitter[captureRejectionSymbol](error, name, ...args)
+      : emitter.emit('error', error);
+  if (name !== 'error' && capturing.has(emitter)) {
+    result.then?.(undefined, (/** @type {unknown} */ error) => defer(() => report(error)));
+  }
+};
 
 /** @type {(emitter: object, name: EventName) => Listener[]} */
 const listenersOf = (emitter, name) => tables.get(emitter)?.get(keyOf(name)) ?? [];
@@ -88,11 +106,16 @@ const methods = {
   },
   emit(name, ...args) {
     const listeners = listenersOf(this, name);
+    if (name === 'error' && listenersOf(this, errorMonitor).length > 0)
+      this.emit(errorMonitor, ...args);
     if (name === 'error' && listeners.length === 0) {
       if (isError(args[0])) throw args[0];
       throw codedError(Error, 'ERR_UNHANDLED_ERROR', `Unhandled error. (${inspect(args[0])})`);
     }
-    for (const listener of listeners) listener.apply(this, args);
+    for (const listener of listeners) {
+      const result = listener.apply(this, args);
+      if (result) captureRejection(this, result, name, args);
+    }
     return listeners.length > 0;
   },
   listeners(name) {
@@ -120,31 +143,35 @@ const methods = {
  * A function and not a class, so that older code can write `EventEmitter.call(this)`.
  * @type {any}
  */
-export const EventEmitter = function EventEmitter(/** @type {unknown} */ options) {
-  refuseOptions('EventEmitter', options, ['captureRejections']);
+export const EventEmitter = /** @this {object} */ function EventEmitter(
+  /** @type {any} */ options,
+) {
+  if (options?.captureRejections || /** @type {any} */ (EventEmitter).captureRejections)
+    capturing.add(this);
 };
 Object.assign(EventEmitter.prototype, methods, {
   addListener: methods.on,
   off: methods.removeListener,
 });
 
-/** @type {(emitter: any, name: EventName, options?: object) => Promise<unknown[]>} */
-const once = (emitter, name, options) =>
-  new Promise((resolve, reject) => {
-    refuseOptions('events.once', options, ['signal']);
-    /** @param {unknown[]} args */
-    const onEvent = (...args) => {
-      emitter.removeListener('error', onError);
-      resolve(args);
-    };
-    /** @param {unknown} error */
-    const onError = (error) => {
-      emitter.removeListener(name, onEvent);
-      reject(error);
-    };
-    emitter.once(name, onEvent);
-    if (name !== 'error') emitter.once('error', onError);
-  });
-
-Object.assign(EventEmitter, { EventEmitter, once, defaultMaxListeners: 10 });
-withMissing(EventEmitter, 'events', 'addAbortListener getEventListeners on setMaxListeners');
+Object.assign(EventEmitter, {
+  EventEmitter,
+  addAbortListener,
+  captureRejectionSymbol,
+  captureRejections: false,
+  defaultMaxListeners: 10,
+  errorMonitor,
+  getEventListeners,
+  getMaxListeners: (/** @type {object} */ source) =>
+    methods.getMaxListeners.call(source, undefined),
+  /** @type {(emitter: any, name: EventName) => number} */
+  listenerCount: (emitter, name) => emitter.listenerCount(name),
+  on,
+  once,
+  /** @type {(limit: number, ...sources: object[]) => void} */
+  setMaxListeners(limit, ...sources) {
+    if (sources.length === 0) EventEmitter.defaultMaxListeners = limit;
+    for (const source of sources) limits.set(source, limit);
+  },
+});
+withMissing(EventEmitter, 'events', 'EventEmitterAsyncResource');

@@ -1,7 +1,8 @@
 // `path`, for POSIX.
 
-import { requireType, unavailable } from '../errors.js';
+import { requireType, withMissing } from '../errors.js';
 import { currentDirectory } from './fs/calls.js';
+import { windowsPaths } from './path-windows.js';
 
 /** @param {string} text */
 const checked = (text) => {
@@ -80,7 +81,7 @@ const basename = (text, suffix) => {
   return suffix && base !== suffix && base.endsWith(suffix) ? base.slice(0, -suffix.length) : base;
 };
 
-export const path = {
+const posix = {
   sep: '/',
   delimiter: ':',
   basename,
@@ -95,11 +96,8 @@ export const path = {
   resolve,
   toNamespacedPath: (/** @type {string} */ text) => text,
 };
-Object.defineProperties(path, {
-  posix: { value: path, enumerable: true },
-  win32: {
-    get() {
-      throw unavailable('path.win32');
-    },
-  },
-});
+const win32 = windowsPaths(posix);
+for (const flavour of [posix, win32])
+  withMissing(Object.assign(flavour, { posix, win32 }), 'path', 'matchesGlob');
+
+export const path = /** @type {typeof posix & {win32: object}} */ (posix);

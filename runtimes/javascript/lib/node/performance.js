@@ -1,6 +1,7 @@
 // `performance`: the time since the context began.
 
 import { withMissing } from '../errors.js';
+import { deferred } from '../lazy.js';
 import { native } from '../native.js';
 
 let origin = 0n;
@@ -8,9 +9,16 @@ let origin = 0n;
 export const now = () => Number(native.monotonicNanoseconds() - origin) / 1e6;
 
 export const performance = withMissing(
-  { now, timeOrigin: 0 },
+  {
+    ...deferred(
+      'node/perf-hooks.js',
+      'clearMarks clearMeasures getEntries getEntriesByName getEntriesByType mark measure timerify',
+    ),
+    now,
+    timeOrigin: 0,
+  },
   'performance',
-  'clearMarks clearMeasures getEntries getEntriesByName getEntriesByType mark measure timerify',
+  'eventLoopUtilization',
 );
 
 export function resetTimeOrigin() {

@@ -2,10 +2,11 @@
 
 import { requireInteger, requireType, withMissing } from '../errors.js';
 import { ask, print, STDERR, STDOUT } from '../host.js';
+import { deferred } from '../lazy.js';
 import { native } from '../native.js';
-import { waitingTicks } from '../schedule.js';
+import { defer } from '../schedule.js';
 import { EventEmitter } from './events.js';
-import { changeDirectory, currentDirectory, umask } from './fs/calls.js';
+import { changeDirectory, currentDirectory, umask, USER_ID } from './fs/calls.js';
 import { now, resetTimeOrigin } from './performance.js';
 import { catchSignalsFor, kill } from './signals.js';
 import { StandardOutput, stdin } from './stdio.js';
@@ -26,7 +27,7 @@ const env = new Proxy(/** @type {Record<string, string>} */ ({}), {
 /** @type {(callback: Function, ...args: unknown[]) => void} */
 export const nextTick = (callback, ...args) => {
   requireType(callback, 'function', 'callback');
-  waitingTicks.push(() => callback(...args));
+  defer(() => callback(...args));
 };
 
 /** @param {[number, number]} [since] */
@@ -40,6 +41,16 @@ function memoryUsage() {
   const [total, heapUsed, arrayBuffers] = native.memoryUsage();
   return { rss: total, heapTotal: total, heapUsed, external: arrayBuffers, arrayBuffers };
 }
+
+memoryUsage.rss = () => memoryUsage().rss;
+
+/** @param {{user: number}} [since] */
+const cpuUsage = (since) => ({
+  user: native.processorMicroseconds() - (since?.user ?? 0),
+  system: 0,
+});
+
+const userId = () => USER_ID;
 
 export function emitExit() {
   if (!exitState.owesExitEvent) return;
@@ -55,20 +66,26 @@ function exit(code) {
   native.stopCell();
 }
 
-/** @type {(warning: string | Error, type?: any) => void} */
-const emitWarning = (warning, type) => {
+/** @type {(warning: string | Error, type?: any, code?: unknown) => void} */
+const emitWarning = (warning, type, code = type?.code) => {
   const name = (typeof type === 'string' ? type : type?.type) ?? 'Warning';
   const error = typeof warning === 'string' ? Object.assign(new Error(warning), { name }) : warning;
+  if (typeof code === 'string') Object.assign(error, { code });
   if (error.name === 'DeprecationWarning' && process.noDeprecation) return;
   if (!process.noProcessWarnings) print(STDERR, `${error.name}: ${error.message}\n`);
   nextTick(() => process.emit('warning', error));
 };
 
+/** @type {any} */
 export const process = Object.assign(new EventEmitter(), {
   title: 'node',
   // The release whose behaviour this runtime follows.
-  version: 'v20.0.0',
-  versions: { node: '20.0.0' },
+  version: 'v20.19.0',
+  versions: { node: '20.19.0', v8: '11.3.244.8', modules: '115', zlib: '1.3.1', brotli: '1.1.0' },
+  release: { name: 'node', lts: 'Iron' },
+  config: { variables: {} },
+  features: { inspector: false, tls: false, require_module: true },
+  allowedNodeEnvironmentFlags: new Set(),
   platform: 'linux',
   arch: 'wasm32',
   pid: 1,
@@ -83,8 +100,22 @@ export const process = Object.assign(new EventEmitter(), {
   stderr: new StandardOutput(STDERR),
   cwd: currentDirectory,
   chdir: changeDirectory,
+  abort: () => kill(process.pid, 'SIGABRT'),
+  cpuUsage,
   emitWarning,
   exit,
+  getegid: userId,
+  geteuid: userId,
+  getgid: userId,
+  getgroups: () => [USER_ID],
+  getuid: userId,
+  ...deferred('node/util/extras.js', 'loadEnvFile'),
+  openStdin: () => stdin.resume(),
+  resourceUsage: () => ({
+    userCPUTime: cpuUsage().user,
+    systemCPUTime: 0,
+    maxRSS: memoryUsage().rss / 1024,
+  }),
   hrtime,
   kill,
   memoryUsage,
@@ -92,7 +123,7 @@ export const process = Object.assign(new EventEmitter(), {
   umask,
   uptime: () => now() / 1000,
 });
-withMissing(process, 'process', 'abort cpuUsage getgid getuid resourceUsage');
+withMissing(process, 'process', 'binding dlopen getActiveResourcesInfo');
 catchSignalsFor(process);
 Object.defineProperties(process, {
   [Symbol.toStringTag]: { value: 'process' },

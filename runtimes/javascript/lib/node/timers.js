@@ -1,7 +1,9 @@
 // `timers` and `timers/promises`.
 
-import { refuseOptions, requireType } from '../errors.js';
+import { requireType } from '../errors.js';
+import { native } from '../native.js';
 import { cancel, newTask, startTimer, waitingImmediates } from '../schedule.js';
+import { onAbort, throwIfAborted } from './aborting.js';
 
 /** @import { Task } from '../schedule.js' */
 
@@ -39,6 +41,10 @@ class Handle {
   close() {
     cancel(this.#task);
     return this;
+  }
+
+  [Symbol.dispose]() {
+    this.close();
   }
 }
 
@@ -87,7 +93,7 @@ class Timeout extends Handle {
 }
 
 /** @type {(callback: Function, delay?: unknown, ...args: unknown[]) => Timeout} */
-const setTimeout = (callback, delay, ...args) => new Timeout(callback, delay, args, false);
+export const setTimeout = (callback, delay, ...args) => new Timeout(callback, delay, args, false);
 
 /** @type {typeof setTimeout} */
 const setInterval = (callback, delay, ...args) => new Timeout(callback, delay, args, true);
@@ -112,6 +118,14 @@ function clearImmediate(immediate) {
   if (immediate instanceof Immediate) immediate.close();
 }
 
+const enqueueJob = Reflect.get(globalThis, 'queueMicrotask');
+
+/** @param {Function} callback */
+export function queueMicrotask(callback) {
+  requireType(callback, 'function', 'callback');
+  enqueueJob(native.bindToAsyncContext(callback));
+}
+
 export const timers = {
   setTimeout,
   setInterval,
@@ -121,13 +135,20 @@ export const timers = {
   clearImmediate,
 };
 
-/** @typedef {{ref?: boolean}} WaitOptions */
+/** @typedef {{ref?: boolean, signal?: unknown}} WaitOptions */
 
 /** @type {(start: (resolve: Function) => Handle, options?: WaitOptions) => Promise<unknown>} */
 const wait = (start, options) =>
-  new Promise((resolve) => {
-    refuseOptions('timers/promises', options, ['signal']);
-    const handle = start(resolve);
+  new Promise((resolve, reject) => {
+    throwIfAborted(options?.signal);
+    const handle = start((/** @type {unknown} */ value) => {
+      stopListening();
+      resolve(value);
+    });
+    const stopListening = onAbort(options?.signal, (error) => {
+      handle.close();
+      reject(error);
+    });
     if (options?.ref === false) handle.unref();
   });
 
@@ -144,7 +165,7 @@ const afterTurn = (value, options) => wait((resolve) => setImmediate(resolve, va
  * @param {WaitOptions} [options]
  */
 async function* everyDelay(delay, value, options) {
-  refuseOptions('timers/promises', options, ['signal']);
+  throwIfAborted(options?.signal);
   let owed = 0;
   let wake = () => {};
   const interval = setInterval(() => {
@@ -152,12 +173,16 @@ async function* everyDelay(delay, value, options) {
     wake();
   }, delay);
   if (options?.ref === false) interval.unref();
+  const stopListening = onAbort(options?.signal, () => wake());
   try {
     for (; ; owed--) {
+      throwIfAborted(options?.signal);
       if (owed === 0) await new Promise((resolve) => (wake = () => resolve(null)));
+      if (owed === 0) throwIfAborted(options?.signal);
       yield value;
     }
   } finally {
+    stopListening();
     interval.close();
   }
 }
@@ -176,3 +201,4 @@ export const timersPromises = {
 const promisified = Symbol.for('nodejs.util.promisify.custom');
 Object.defineProperty(setTimeout, promisified, { value: afterDelay });
 Object.defineProperty(setImmediate, promisified, { value: afterTurn });
+Object.defineProperty(timers, 'promises', { value: timersPromises });

@@ -12,6 +12,9 @@ const hasClass =
 const isFunctionTagged = (pattern) => (value) =>
   typeof value === 'function' && pattern.test(value[Symbol.toStringTag] ?? '');
 
+/** @type {(tag: string) => (value: any) => boolean} */
+const isTagged = (tag) => (value) => value?.[Symbol.toStringTag] === tag;
+
 /** @type {Record<string, () => any>} */
 const UNBOXERS = {
   BigInt: BigInt.prototype.valueOf,
@@ -49,6 +52,9 @@ export const types = {
   isArrayBufferView: ArrayBuffer.isView,
   isAsyncFunction: isFunctionTagged(/^Async/),
   isBoxedPrimitive: hasClass(...BOXES),
+  isCryptoKey: isTagged('CryptoKey'),
+  isExternal: () => false,
+  isKeyObject: isTagged('KeyObject'),
   isGeneratorFunction: isFunctionTagged(/Generator/),
   isGeneratorObject: hasClass('Generator', 'AsyncGenerator'),
   isMapIterator: hasClass('Map Iterator'),

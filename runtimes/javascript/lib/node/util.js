@@ -4,10 +4,12 @@ import { codedError, requireType, withMissing } from '../errors.js';
 import { format, formatWithOptions } from '../inspect/format.js';
 import { inspect } from '../inspect/inspect.js';
 import { stripColours } from '../inspect/width.js';
+import { deferred } from '../lazy.js';
+import { Buffer } from './buffer.js';
 import { isDeepEqual } from './deep-equal.js';
 import { nextTick, process } from './process.js';
 import { TextDecoder, TextEncoder } from './text-coding.js';
-import { types } from './types.js';
+import { isError, types } from './types.js';
 
 const custom = Symbol.for('nodejs.util.promisify.custom');
 
@@ -51,15 +53,19 @@ const callbackify = (original) => {
 /** @type {(original: Function, message: string) => (this: unknown, ...args: any[]) => unknown} */
 const deprecate = (original, message) => {
   let hasWarned = false;
-  return function (...args) {
+  /** @type {(this: unknown, ...args: any[]) => unknown} */
+  const deprecated = function (...args) {
     if (!hasWarned) process.emitWarning(message, 'DeprecationWarning');
     hasWarned = true;
-    return new.target ? Reflect.construct(original, args) : original.apply(this, args);
+    return new.target ? Reflect.construct(original, args, new.target) : original.apply(this, args);
   };
+  if (original.prototype) deprecated.prototype = original.prototype;
+  return Object.setPrototypeOf(deprecated, original);
 };
 
 /** @type {(child: Function, parent: Function) => void} */
 const inherits = (child, parent) => {
+  requireType(parent, 'function', 'superCtor');
   Object.defineProperty(child, 'super_', { value: parent, writable: true, configurable: true });
   Object.setPrototypeOf(child.prototype, parent.prototype);
 };
@@ -67,17 +73,42 @@ const inherits = (child, parent) => {
 /** @type {(a: unknown, b: unknown) => boolean} */
 const isDeepStrictEqual = (a, b) => isDeepEqual(a, b, true);
 
+/** @type {Record<string, (value: unknown) => boolean>} */
+const OLD_TESTS = {
+  isArray: Array.isArray,
+  isBoolean: (value) => typeof value === 'boolean',
+  isBuffer: Buffer.isBuffer,
+  isDate: types.isDate,
+  isError,
+  isFunction: (value) => typeof value === 'function',
+  isNull: (value) => value === null,
+  isNullOrUndefined: (value) => value === null || value === undefined,
+  isNumber: (value) => typeof value === 'number',
+  isObject: (value) => typeof value === 'object' && value !== null,
+  isPrimitive: (value) => Object(value) !== value,
+  isRegExp: types.isRegExp,
+  isString: (value) => typeof value === 'string',
+  isSymbol: (value) => typeof value === 'symbol',
+  isUndefined: (value) => value === undefined,
+};
+
 export const util = withMissing(
   {
+    ...deferred(
+      'node/util/extras.js',
+      'aborted debuglog getSystemErrorMap getSystemErrorName parseEnv styleText',
+    ),
+    ...deferred('node/util/parse-args.js', 'parseArgs'),
+    ...OLD_TESTS,
     TextDecoder,
     TextEncoder,
+    _extend: Object.assign,
     callbackify,
     deprecate,
     format,
     formatWithOptions,
     inherits,
     inspect,
-    isArray: Array.isArray,
     isDeepStrictEqual,
     promisify,
     stripVTControlCharacters: stripColours,
@@ -85,5 +116,5 @@ export const util = withMissing(
     types,
   },
   'util',
-  'MIMEType debuglog getSystemErrorMap getSystemErrorName parseArgs parseEnv styleText',
+  'MIMEParams MIMEType log transferableAbortController transferableAbortSignal',
 );

@@ -4,7 +4,6 @@ import {
   codedError,
   invalidType,
   invalidValue,
-  refuseOptions,
   requireInteger,
   requireType,
   unavailable,
@@ -97,7 +96,6 @@ export const toPlan = (file, args, options) => {
     const message = "The argument 'file' cannot be empty. Received ''";
     throw codedError(TypeError, 'ERR_INVALID_ARG_VALUE', message);
   }
-  refuseOptions('child_process', options, ['signal']);
   if ((options.uid ?? options.gid ?? null) !== null) throw unavailable('Changing user or group');
   let words = [withoutNul(file, 'file'), ...args.map((it, i) => withoutNul(`${it}`, `args[${i}]`))];
   const { shell } = options;

@@ -4,6 +4,7 @@ import { withMissing } from '../../errors.js';
 import { STDERR } from '../../host.js';
 import { Errno } from '../../native.js';
 import { defer } from '../../schedule.js';
+import { onAbort } from '../aborting.js';
 import { DescriptorReader, DescriptorWriter } from '../descriptor-streams.js';
 import { EventEmitter } from '../events.js';
 import { briefError } from '../fs/calls.js';
@@ -161,5 +162,9 @@ export const spawn = (file, ...rest) => {
     handedOver.add(given);
     given.stopReading();
   }
-  return new ChildProcess(plan);
+  const child = new ChildProcess(plan);
+  /** @param {Error} error */
+  const abort = (error) => defer(() => child.kill(plan.killSignal) && child.emit('error', error));
+  if (options.signal) child.once('exit', onAbort(options.signal, abort));
+  return child;
 };

@@ -6,6 +6,8 @@ import { native } from '../../native.js';
 import { fileURLToPath } from '../url/file.js';
 import { URL } from '../url/url.js';
 
+export const USER_ID = 1000;
+
 export const FileType = {
   /** WASI's "unknown", which the host gives only for these. */
   fifo: 0,
@@ -57,6 +59,8 @@ const ERRORS = {
   73: ['ETIMEDOUT', 110, 'connection timed out'],
   75: ['EXDEV', 18, 'cross-device link not permitted'],
 };
+
+export const systemErrors = () => Object.values(ERRORS);
 
 /** @param {number} result */
 const describe = (result) => ERRORS[-result] ?? ['UNKNOWN', 4094, `WASI error ${-result}`];

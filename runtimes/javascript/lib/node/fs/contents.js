@@ -1,37 +1,40 @@
 // Opening, reading and writing files.
 
-import { invalidType, invalidValue, refuseOptions, requireInteger } from '../../errors.js';
+import { invalidType, invalidValue, requireInteger } from '../../errors.js';
 import { despiteSignals, STDERR } from '../../host.js';
 import { CURRENT_POSITION, Errno, native } from '../../native.js';
+import { throwIfAborted } from '../aborting.js';
 import { asBuffer, concat } from '../buffer.js';
 import { bytesOf, codecFor, encode } from '../encodings.js';
 import { check, FileType, pathText, systemError } from './calls.js';
+import { constants } from './constants.js';
 import { exists, fstat } from './stats.js';
-import { chmod, setCreationMode } from './tree.js';
+import { chmod, openedPaths, setCreationMode } from './tree.js';
 
-export const constants = {
-  F_OK: 0,
-  R_OK: 4,
-  W_OK: 2,
-  X_OK: 1,
-  O_RDONLY: 0,
-  O_WRONLY: 1,
-  O_RDWR: 2,
-  O_CREAT: 64,
-  O_EXCL: 128,
-  O_TRUNC: 512,
-  O_APPEND: 1024,
-  COPYFILE_EXCL: 1,
-};
-const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND } = constants;
+const { O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_DIRECTORY, O_NOFOLLOW } = constants;
+// Every write is durable at once, and there is no terminal.
+const IDLE_FLAGS = constants.O_SYNC | constants.O_NOCTTY | constants.O_NOATIME;
 
-const WasiOpen = { create: 1, exclusive: 4, truncate: 8 };
+const WasiOpen = { create: 1, directory: 2, exclusive: 4, truncate: 8 };
 const CHUNK_SIZE = 64 * 1024;
 
 /** @param {string | number} flags */
 function flagBits(flags) {
   if (typeof flags === 'number') {
-    if (flags & ~(O_WRONLY | O_RDWR | O_CREAT | O_EXCL | O_TRUNC | O_APPEND)) {
+    if (
+      flags &
+      ~(
+        O_WRONLY |
+        O_RDWR |
+        O_CREAT |
+        O_EXCL |
+        O_TRUNC |
+        O_APPEND |
+        O_DIRECTORY |
+        O_NOFOLLOW |
+        IDLE_FLAGS
+      )
+    ) {
       throw invalidValue('flags', flags);
     }
     return flags;
@@ -47,9 +50,12 @@ function flagBits(flags) {
 export const open = (path, flags, mode) => {
   const text = pathText(path);
   const bits = flagBits(flags ?? 'r');
+  if (bits & O_NOFOLLOW && typeof native.readLink(text) === 'string')
+    throw systemError(Errno.ELOOP, 'open', text);
   const needsMode = mode !== undefined && mode !== null && bits & O_CREAT && !exists(text);
   const wasiFlags =
     (bits & O_CREAT ? WasiOpen.create : 0) |
+    (bits & O_DIRECTORY ? WasiOpen.directory : 0) |
     (bits & O_EXCL ? WasiOpen.exclusive : 0) |
     (bits & O_TRUNC ? WasiOpen.truncate : 0);
   const [reads, writes, appends] = [
@@ -59,6 +65,7 @@ export const open = (path, flags, mode) => {
   ];
   const opened = despiteSignals(() => native.open(text, wasiFlags, reads, writes, appends));
   const fd = check(opened, 'open', text);
+  openedPaths.set(fd, text);
   if (needsMode) setCreationMode(text, mode);
   return fd;
 };
@@ -111,9 +118,25 @@ export const write = (fd, data, ...rest) => {
   return transfer('write', fd, bytes, position);
 };
 
-/** @type {<T>(file: unknown, flags: string, mode: any, use: (fd: number) => T) => T} */
+/** @type {(transferOne: typeof read) => (fd: number, buffers: ArrayBufferView[], position?: unknown) => number} */
+const vectored = (transferOne) => (fd, buffers, position) => {
+  let total = 0;
+  for (const buffer of buffers) {
+    const count = transferOne(fd, buffer, {
+      position: typeof position === 'number' ? position + total : null,
+    });
+    total += count;
+    if (count < buffer.byteLength) break;
+  }
+  return total;
+};
+
+export const readv = vectored(read);
+export const writev = vectored(write);
+
+/** @type {<T>(file: any, flags: string, mode: any, use: (fd: number) => T) => T} */
 const withFile = (file, flags, mode, use) => {
-  if (typeof file === 'number') return use(requireInteger(file, 'fd'));
+  if (typeof (file?.fd ?? file) === 'number') return use(requireInteger(file.fd ?? file, 'fd'));
   const fd = open(file, flags, mode);
   try {
     return use(fd);
@@ -122,9 +145,9 @@ const withFile = (file, flags, mode, use) => {
   }
 };
 
-/** @type {(options: any, where: string) => Record<string, any>} */
-const fileOptions = (options, where) => {
-  refuseOptions(where, options, ['signal']);
+/** @type {(options: any) => Record<string, any>} */
+const fileOptions = (options) => {
+  throwIfAborted(options?.signal);
   return typeof options === 'string' ? { encoding: options } : (options ?? {});
 };
 
@@ -157,7 +180,7 @@ const writeAll = (fd, bytes) => {
 
 /** @type {(file: unknown, options?: any) => string | Uint8Array} */
 export const readFile = (file, options) => {
-  const { encoding, flag = 'r' } = fileOptions(options, 'fs.readFile');
+  const { encoding, flag = 'r' } = fileOptions(options);
   const codec = encoding && encoding !== 'buffer' && codecFor(encoding);
   const bytes = withFile(file, flag, undefined, readToEnd);
   return codec ? codec.decode(bytes) : bytes;
@@ -165,7 +188,7 @@ export const readFile = (file, options) => {
 
 /** @type {(defaultFlag: string) => (file: unknown, data: unknown, options?: any) => void} */
 const fileWriter = (defaultFlag) => (file, data, options) => {
-  const { encoding, mode, flag = defaultFlag } = fileOptions(options, 'fs.writeFile');
+  const { encoding, mode, flag = defaultFlag } = fileOptions(options);
   const bytes =
     typeof data === 'string' ? encode(data, encoding) : ArrayBuffer.isView(data) && bytesOf(data);
   if (!bytes) {

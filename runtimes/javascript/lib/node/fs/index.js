@@ -1,26 +1,37 @@
 // `fs` and `fs/promises`: each operation in its synchronous, callback and promise forms.
 
 import { requireType, withMissing } from '../../errors.js';
-import { Interface } from '../readline/interface.js';
+import { deferred, loadPart } from '../../lazy.js';
 import { setImmediate } from '../timers.js';
+import { constants } from './constants.js';
 import {
   appendFile,
   close,
-  constants,
   copyFile,
   fsync,
   open,
   read,
   readFile,
+  readv,
   truncate,
   write,
   writeFile,
+  writev,
 } from './contents.js';
+import { Dir } from './dir.js';
+import { promisedTransfer, promisedWrite, withCallback, withPromise } from './forms.js';
+import { FileHandle } from './handle.js';
 import { access, Dirent, exists, fstat, lstat, stat, Stats } from './stats.js';
 import { ReadStream, WriteStream } from './streams.js';
 import {
   chmod,
+  chown,
+  fchmod,
+  fchown,
+  futimes,
+  lchown,
   link,
+  lutimes,
   mkdir,
   mkdtemp,
   readdir,
@@ -39,11 +50,16 @@ const BY_PATH = {
   access,
   appendFile,
   chmod,
+  chown,
   copyFile,
+  lchown,
   link,
   lstat,
+  lutimes,
   mkdir,
   mkdtemp,
+  /** @type {(path: unknown, options?: object) => Dir} */
+  opendir: (path, options) => new Dir(path, options),
   readFile,
   readdir,
   readlink,
@@ -62,104 +78,37 @@ const BY_PATH = {
 /** @type {Record<string, Function>} */
 const BY_DESCRIPTOR = {
   close,
+  fchmod,
+  fchown,
   fdatasync: fsync,
   fstat,
   fsync,
   ftruncate: truncate,
+  futimes,
   open,
   read,
+  readv,
   write,
+  writev,
 };
 
-/**
- * The work is done at once, and only its result waits for the next turn of the event loop.
- * @type {(operation: Function) => (...args: any[]) => void}
- */
-const withCallback =
-  (operation) =>
-  (...args) => {
-    const done = operation === close && args.length === 1 ? () => {} : args.pop();
-    requireType(done, 'function', 'cb');
-    try {
-      const result = operation(...args);
-      const results = operation === read || operation === write ? [result, args[1]] : [result];
-      setImmediate(done, null, ...(result === undefined ? [] : results));
-    } catch (error) {
-      // Bad arguments are thrown, and failures of the file system passed on.
-      if (error instanceof TypeError || error instanceof RangeError) throw error;
-      setImmediate(done, error);
-    }
-  };
-
-/** @type {(operation: Function) => (...args: any[]) => Promise<any>} */
-const withPromise =
-  (operation) =>
-  (...args) =>
-    new Promise((resolve, reject) => {
-      try {
-        setImmediate(resolve, operation(...args));
-      } catch (error) {
-        setImmediate(reject, error);
-      }
-    });
-
-/** @type {Record<string, (fd: number, ...args: any[]) => unknown>} */
-const HANDLE_OPERATIONS = {
-  appendFile,
-  datasync: fsync,
-  read: (fd, buffer, ...rest) => ({ bytesRead: read(fd, buffer, ...rest), buffer }),
-  readFile,
-  stat: fstat,
-  sync: fsync,
-  truncate,
-  write: (fd, buffer, ...rest) => ({ bytesWritten: write(fd, buffer, ...rest), buffer }),
-  writeFile,
-};
-
-class FileHandle {
-  /** @param {number} fd */
-  constructor(fd) {
-    this.fd = fd;
-  }
-
-  /** @param {object} [options] */
-  createReadStream(options) {
-    return new ReadStream(undefined, { ...options, fd: this });
-  }
-
-  /** @param {object} [options] */
-  createWriteStream(options) {
-    return new WriteStream(undefined, { ...options, fd: this });
-  }
-
-  /** @param {object} [options] */
-  readLines(options) {
-    return new Interface({ input: this.createReadStream(options), crlfDelay: Infinity });
-  }
-
-  async close() {
-    const { fd } = this;
-    this.fd = -1;
-    if (fd >= 0) close(fd);
-  }
-}
-for (const [name, operation] of Object.entries(HANDLE_OPERATIONS)) {
-  /** @type {(this: FileHandle, ...args: unknown[]) => Promise<unknown>} */
-  const value = function (...args) {
-    return withPromise(operation)(this.fd, ...args);
-  };
-  Object.defineProperty(FileHandle.prototype, name, { value, writable: true, configurable: true });
-}
-withMissing(FileHandle.prototype, 'FileHandle', 'chmod readv utimes writev');
-
-/** @type {(...args: Parameters<typeof open>) => FileHandle} */
+/** @type {(...args: Parameters<typeof open>) => object} */
 const openHandle = (...args) => new FileHandle(open(...args));
 
-/** @type {Record<string, unknown>} */
-const promises = { constants, open: withPromise(openHandle) };
+const { cp, cpSync } = deferred('node/fs/copy.js', 'cp cpSync');
+const { changes, ...watching } = deferred(
+  'node/fs/watch.js',
+  'changes unwatchFile watch watchFile',
+);
 
 /** @type {Record<string, unknown>} */
+const promises = { constants, cp, open: withPromise(openHandle), watch: changes };
+
+/** @type {Record<string, any>} */
 export const fs = {
+  ...watching,
+  ...Object.fromEntries(Object.entries(constants).filter(([name]) => name.endsWith('_OK'))),
+  Dir,
   Dirent,
   ReadStream,
   Stats,
@@ -169,6 +118,18 @@ export const fs = {
     new ReadStream(path, options),
   createWriteStream: (/** @type {unknown} */ path, /** @type {unknown} */ options) =>
     new WriteStream(path, options),
+  cp(/** @type {any[]} */ ...args) {
+    const done = args.pop();
+    requireType(done, 'function', 'cb');
+    cp(...args).then(
+      () => setImmediate(done, null),
+      (/** @type {unknown} */ error) => setImmediate(done, error),
+    );
+  },
+  cpSync,
+  /** @type {(path: unknown, options?: object) => Promise<unknown>} */
+  openAsBlob: async (path, options) =>
+    new (loadPart('node/web/blob.js').Blob)([readFile(path)], options),
   promises,
   existsSync: exists,
   exists: (/** @type {unknown} */ path, /** @type {Function} */ done) =>
@@ -181,7 +142,18 @@ for (const [name, operation] of Object.entries({ ...BY_PATH, ...BY_DESCRIPTOR })
   if (name in BY_PATH) promises[name] = withPromise(operation);
 }
 
-const MISSING = 'chown cp lchown lutimes opendir statfs';
-withMissing(promises, 'fs.promises', `${MISSING} watch`);
-withMissing(fs, 'fs', `${MISSING} fchmod fchown futimes readv writev`.replace(/\w+/g, '$& $&Sync'));
-withMissing(fs, 'fs', 'unwatchFile watch watchFile');
+promises.appendFile = promisedWrite(appendFile, 'a');
+promises.writeFile = promisedWrite(writeFile, 'w');
+for (const form of [fs.realpath, fs.realpathSync]) form.native = form;
+
+const promisified = Symbol.for('nodejs.util.promisify.custom');
+for (const name of ['read', 'readv', 'write', 'writev']) {
+  const transfer = promisedTransfer(BY_DESCRIPTOR[name]);
+  /** @type {typeof transfer} */
+  const value = async (...args) => ({ ...(await transfer(...args)) });
+  Object.defineProperty(fs[name], promisified, { value });
+}
+Object.defineProperty(fs.exists, promisified, { value: withPromise(exists) });
+
+withMissing(promises, 'fs.promises', 'statfs');
+withMissing(fs, 'fs', 'statfs statfsSync');

@@ -1,12 +1,11 @@
 // `fs.Stats` and `fs.Dirent`, and the calls that describe a file.
 
-import { refuseOptions, requireInteger } from '../../errors.js';
+import { requireInteger } from '../../errors.js';
 import { Errno, native } from '../../native.js';
-import { check, FileType, pathText, systemError } from './calls.js';
+import { check, FileType, pathText, systemError, USER_ID } from './calls.js';
 
 /** @import { RawStat } from '../../native.js' */
 
-const USER_ID = 1000;
 const TYPE_BITS = {
   [FileType.fifo]: 0o010000,
   [FileType.block]: 0o060000,
@@ -94,15 +93,29 @@ export class Stats extends Typed {
   }
 }
 
+class BigIntStats extends Stats {
+  /** @param {RawStat} raw */
+  constructor(raw) {
+    super(raw);
+    for (const [name, value] of Object.entries(this)) {
+      if (typeof value === 'number') Reflect.set(this, name, BigInt(Math.trunc(value)));
+    }
+    const [atimeNs, mtimeNs, ctimeNs] = raw.slice(-3);
+    Object.assign(this, { atimeNs, mtimeNs, ctimeNs, birthtimeNs: ctimeNs });
+  }
+}
+
+/** @type {(raw: RawStat, options?: any) => Stats} */
+const describe = (raw, options) => new (options?.bigint ? BigIntStats : Stats)(raw);
+
 /** @type {(syscall: string) => (path: unknown, options?: any) => Stats | undefined} */
 const statByPath = (syscall) => (path, options) => {
-  refuseOptions(`fs.${syscall}`, options, ['bigint']);
   const text = pathText(path);
   const raw = native.stat(text, syscall === 'stat');
   if (options?.throwIfNoEntry === false && (raw === Errno.ENOENT || raw === Errno.ENOTDIR)) {
     return undefined;
   }
-  return new Stats(check(raw, syscall, text));
+  return describe(check(raw, syscall, text), options);
 };
 
 export const stat = statByPath('stat');
@@ -110,8 +123,7 @@ export const lstat = statByPath('lstat');
 
 /** @type {(fd: number, options?: object) => Stats} */
 export const fstat = (fd, options) => {
-  refuseOptions('fs.fstat', options, ['bigint']);
-  return new Stats(check(native.stat(requireInteger(fd, 'fd'), true), 'fstat'));
+  return describe(check(native.stat(requireInteger(fd, 'fd'), true), 'fstat'), options);
 };
 
 /** @type {(path: unknown, mode?: number) => void} */

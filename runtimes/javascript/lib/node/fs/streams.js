@@ -2,6 +2,7 @@
 
 import { refuseOptions, requireInteger } from '../../errors.js';
 import { asBuffer, concat } from '../buffer.js';
+import { extend } from '../stream/base.js';
 import { Readable } from '../stream/readable.js';
 import { Writable } from '../stream/writable.js';
 import { setImmediate } from '../timers.js';
@@ -26,7 +27,7 @@ const later = (work, done) => {
 
 /** @type {(given: any, where: string) => Record<string, any>} */
 const streamOptions = (given, where) => {
-  refuseOptions(where, given, ['fs', 'signal']);
+  refuseOptions(where, given, ['fs']);
   const options = typeof given === 'string' ? { encoding: given } : { ...given };
   if (options.start !== undefined) requireInteger(options.start, 'start');
   return { ...options, autoDestroy: options.autoClose ?? true };
@@ -80,20 +81,21 @@ const fileMembers = {
   },
 };
 
-export class ReadStream extends Readable {
-  /**
-   * @param {unknown} path
-   * @param {unknown} [given]
-   */
-  constructor(path, given) {
-    const options = streamOptions(given, 'fs.createReadStream');
-    super({ ...options, highWaterMark: options.highWaterMark ?? READ_SIZE });
-    attachFile(this, path, options, 'r');
-    this.end = options.end ?? Infinity;
-    if (this.end !== Infinity) requireInteger(this.end, 'end', options.start ?? 0);
-    this.bytesRead = 0;
-  }
-
+/**
+ * These are functions and not classes, so that older code can write `ReadStream.call(this)`.
+ * @type {any}
+ */
+export const ReadStream = /** @this {any} */ function ReadStream(/** @type {any[]} */ ...args) {
+  if (!(this instanceof ReadStream)) return Reflect.construct(ReadStream, args);
+  const stream = /** @type {any} */ (this);
+  const options = streamOptions(args[1], 'fs.createReadStream');
+  Readable.call(stream, { ...options, highWaterMark: options.highWaterMark ?? READ_SIZE });
+  attachFile(stream, args[0], options, 'r');
+  stream.end = options.end ?? Infinity;
+  if (stream.end !== Infinity) requireInteger(stream.end, 'end', options.start ?? 0);
+  stream.bytesRead = 0;
+};
+extend(ReadStream, Readable, fileMembers, {
   /** @param {number} size */
   _read(size) {
     const left = this.end + 1 - (this.pos ?? this.bytesRead);
@@ -109,23 +111,21 @@ export class ReadStream extends Readable {
         );
       },
     );
-  }
-}
+  },
+});
 
-export class WriteStream extends Writable {
-  /**
-   * @param {unknown} path
-   * @param {unknown} [given]
-   */
-  constructor(path, given) {
-    const options = streamOptions(given, 'fs.createWriteStream');
-    super({ ...options, decodeStrings: true });
-    attachFile(this, path, options, 'w');
-    if (options.encoding) this.setDefaultEncoding(options.encoding);
-    this.bytesWritten = 0;
-  }
-
-  /** @type {(writes: {chunk: Uint8Array}[], done: Done) => void} */
+/** @type {any} */
+export const WriteStream = /** @this {any} */ function WriteStream(/** @type {any[]} */ ...args) {
+  if (!(this instanceof WriteStream)) return Reflect.construct(WriteStream, args);
+  const stream = /** @type {any} */ (this);
+  const options = streamOptions(args[1], 'fs.createWriteStream');
+  Writable.call(stream, { ...options, decodeStrings: true });
+  attachFile(stream, args[0], options, 'w');
+  if (options.encoding) stream.setDefaultEncoding(options.encoding);
+  stream.bytesWritten = 0;
+};
+extend(WriteStream, Writable, fileMembers, {
+  /** @type {(this: any, writes: {chunk: Uint8Array}[], done: Done) => void} */
   _writev(writes, done) {
     const bytes = writes.length > 1 ? concat(writes.map(({ chunk }) => chunk)) : writes[0].chunk;
     later(() => {
@@ -136,9 +136,5 @@ export class WriteStream extends Writable {
         if (this.pos !== undefined) this.pos += count;
       }
     }, done);
-  }
-}
-
-for (const { prototype } of [ReadStream, WriteStream]) {
-  Object.defineProperties(prototype, Object.getOwnPropertyDescriptors(fileMembers));
-}
+  },
+});

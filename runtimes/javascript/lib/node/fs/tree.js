@@ -1,13 +1,22 @@
 // Making, listing, moving and removing the entries of folders.
 
-import { codedError } from '../../errors.js';
+import { codedError, requireInteger, unavailable } from '../../errors.js';
 import { attempt } from '../../host.js';
 import { Errno, native, TreeChange } from '../../native.js';
 import { asBuffer } from '../buffer.js';
 import { decode } from '../encodings.js';
 import { path as paths } from '../path.js';
-import { check, FileType, modeBits, pathText, realPath, umask } from './calls.js';
-import { Dirent, lstat, stat } from './stats.js';
+import {
+  check,
+  FileType,
+  modeBits,
+  pathText,
+  realPath,
+  systemError,
+  umask,
+  USER_ID,
+} from './calls.js';
+import { Dirent, fstat, lstat, stat } from './stats.js';
 
 const WASI_OPEN_DIRECTORY = 2;
 const NAME_CHARACTERS = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789';
@@ -138,11 +147,51 @@ export const readlink = (path, options) => {
 export const realpath = (path, options) =>
   encodeName(realPath(pathText(path), 'realpath'), options);
 
-/** @type {(path: unknown, accessed: unknown, modified: unknown) => void} */
-export const utimes = (path, accessed, modified) => {
-  /** @param {unknown} time A date, or seconds. */
-  const nanoseconds = (time) =>
-    BigInt(Math.round(Number(time) * (time instanceof Date ? 1e3 : 1e6))) * 1000n;
-  const text = pathText(path);
-  check(native.setTimes(text, nanoseconds(accessed), nanoseconds(modified)), 'utime', text);
+/** @param {unknown} time A date, or seconds. */
+const nanoseconds = (time) =>
+  BigInt(Math.round(Number(time) * (time instanceof Date ? 1e3 : 1e6))) * 1000n;
+
+/** @type {(syscall: string) => (file: any, accessed: unknown, modified: unknown) => void} */
+const timeSetter = (syscall) => (file, accessed, modified) => {
+  const path = syscall === 'futime' ? undefined : pathText(file);
+  const times = /** @type {[bigint, bigint]} */ ([accessed, modified].map(nanoseconds));
+  check(
+    native.setTimes(path ?? requireInteger(file, 'fd'), ...times, syscall === 'lutime'),
+    syscall,
+    path,
+  );
 };
+
+export const [utimes, lutimes, futimes] = ['utime', 'lutime', 'futime'].map(timeSetter);
+
+/**
+ * The host changes a mode only by name.
+ * @type {Map<number, string>}
+ */
+export const openedPaths = new Map();
+
+/** @type {(fd: number, mode: number | string) => void} */
+export const fchmod = (fd, mode) => {
+  const path = openedPaths.get(fd) ?? '/';
+  const [opened, named] = [check(native.stat(fd, true), 'fchmod'), native.stat(path, true)];
+  if (typeof named === 'number' || named[3] !== opened[3]) {
+    throw unavailable('fchmod of a file that no longer has the name it was opened by');
+  }
+  chmod(path, mode);
+};
+
+/**
+ * Every file is the one user's, and stays so.
+ * @type {(syscall: string, describe: (file: any) => unknown) => (file: unknown, ...ids: number[]) => void}
+ */
+const ownerSetter =
+  (syscall, describe) =>
+  (file, ...ids) => {
+    describe(file);
+    if (ids.every((id) => id === USER_ID || id === -1)) return;
+    throw systemError(Errno.EPERM, syscall, typeof file === 'number' ? undefined : pathText(file));
+  };
+
+export const chown = ownerSetter('chown', stat);
+export const lchown = ownerSetter('lchown', lstat);
+export const fchown = ownerSetter('fchown', fstat);

@@ -2,13 +2,17 @@
 
 import { withMissing } from '../../errors.js';
 import { defer } from '../../schedule.js';
+import { onAbort } from '../aborting.js';
 import { Interface } from './interface.js';
 
 const { question } = Interface.prototype;
 
-/** @type {(this: Interface, query: string, options?: object) => Promise<string>} */
+/** @type {(this: Interface, query: string, options?: {signal?: unknown}) => Promise<string>} */
 const promisedQuestion = function (query, options) {
-  return new Promise((resolve) => question.call(this, query, options, resolve));
+  return new Promise((resolve, reject) => {
+    onAbort(options?.signal, reject);
+    question.call(this, query, options, resolve);
+  });
 };
 Object.defineProperty(question, Symbol.for('nodejs.util.promisify.custom'), {
   value: promisedQuestion,

@@ -1,6 +1,8 @@
 // `readline.Interface`, for input that is not a terminal.
 
 import { codedError, refuseOptions } from '../../errors.js';
+import { defer } from '../../schedule.js';
+import { onAbort } from '../aborting.js';
 import { EventEmitter } from '../events.js';
 import { now } from '../performance.js';
 import { Queue } from '../stream/queue.js';
@@ -29,7 +31,8 @@ export class Interface extends EventEmitter {
     const options = args[0]?.input
       ? args[0]
       : { input: args[0], output: args[1], terminal: args[3] };
-    refuseOptions('readline', options, ['signal', 'terminal']);
+    refuseOptions('readline', options, ['terminal']);
+    onAbort(options.signal, () => defer(() => this.close()));
     this.input = options.input;
     this.output = options.output;
     this.crlfDelay = Math.max(options.crlfDelay ?? 0, MIN_CRLF_DELAY);
@@ -90,12 +93,18 @@ export class Interface extends EventEmitter {
   /** @type {(query: string, options?: any, answer?: any) => any} */
   question(query, options, answer) {
     if (typeof options === 'function') [options, answer] = [undefined, options];
-    refuseOptions('question', options, ['signal']);
+    if (options?.signal?.aborted) return;
     if (this.closed) throw codedError(Error, 'ERR_USE_AFTER_CLOSE', 'readline was closed');
     if (typeof answer !== 'function') return;
     if (!this.#question) {
       this.#question = { answer, oldPrompt: this.#prompt };
       this.#prompt = query;
+      const question = this.#question;
+      onAbort(options?.signal, () => {
+        if (this.#question !== question) return;
+        [this.#question, this.#prompt] = [undefined, question.oldPrompt];
+        this.output?.write('\n');
+      });
     }
     this.prompt();
   }

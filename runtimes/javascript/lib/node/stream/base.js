@@ -1,7 +1,9 @@
 // `Stream`, and the parts from which its kinds are put together.
 // The constructors are functions and not classes, so that older code can write `Readable.call(this)`.
 
-import { invalidValue, refuseOptions, requireInteger } from '../../errors.js';
+import { invalidValue, requireInteger } from '../../errors.js';
+import { defer } from '../../schedule.js';
+import { checkSignal, onAbort } from '../aborting.js';
 import { EventEmitter } from '../events.js';
 import { Lifecycle } from './lifecycle.js';
 import { pipe } from './pipe.js';
@@ -42,6 +44,20 @@ export const adoptMethods = (stream, options, names) => {
   }
 };
 
+/** @type {(signal: any, stream: any) => unknown} */
+export const addAbortSignal = (signal, stream) => {
+  checkSignal(signal);
+  const listen = () =>
+    stream.once(
+      'close',
+      onAbort(signal, (error) => stream.destroy(error)),
+    );
+  // The stream may not be whole yet.
+  if (signal.aborted) defer(listen);
+  else listen();
+  return stream;
+};
+
 /** The state of one direction. Packages look at its fields, so they have Node's names. */
 export class Side {
   length = 0;
@@ -53,12 +69,12 @@ export class Side {
    * @param {'readable' | 'writable'} direction
    */
   constructor(stream, options, direction) {
-    refuseOptions('a stream', options, ['signal']);
     adoptMethods(stream, options, ['construct', 'destroy']);
     if (!Object.hasOwn(stream, LIFECYCLE)) {
       Object.defineProperty(stream, LIFECYCLE, { value: null, writable: true });
     }
     this.stream = stream;
+    if (options.signal && !stream[LIFECYCLE]) addAbortSignal(options.signal, stream);
     /** @type {Lifecycle} */
     this.life = stream[LIFECYCLE] ??= new Lifecycle(stream, options);
     this.objectMode = Boolean(options.objectMode || options[`${direction}ObjectMode`]);
@@ -118,6 +134,9 @@ export const closingMembers = {
   destroy(/** @type {unknown} */ error, /** @type {unknown} */ done) {
     this[LIFECYCLE].destroy(error, typeof done === 'function' ? done : undefined);
     return this;
+  },
+  async [Symbol.asyncDispose]() {
+    if (!this.closed) await new Promise((resolve) => this.destroy().once('close', resolve));
   },
   _destroy(/** @type {unknown} */ error, /** @type {Function} */ done) {
     done(error);

@@ -1,6 +1,6 @@
 // `stream/consumers`.
 
-import { withMissing } from '../../errors.js';
+import { loadPart } from '../../lazy.js';
 import { Buffer, concat } from '../buffer.js';
 import { TextDecoder } from '../text-coding.js';
 
@@ -12,14 +12,11 @@ const buffer = async (chunks) => concat(await Array.fromAsync(chunks, (it) => Bu
 /** @param {Chunks} chunks */
 const text = async (chunks) => new TextDecoder().decode(await buffer(chunks));
 
-export const consumers = withMissing(
-  {
-    arrayBuffer: async (/** @type {Chunks} */ chunks) =>
-      new Uint8Array(await buffer(chunks)).buffer,
-    buffer,
-    json: async (/** @type {Chunks} */ chunks) => JSON.parse(await text(chunks)),
-    text,
-  },
-  'consumers',
-  'blob',
-);
+export const consumers = {
+  arrayBuffer: async (/** @type {Chunks} */ chunks) => new Uint8Array(await buffer(chunks)).buffer,
+  blob: async (/** @type {Chunks} */ chunks) =>
+    new (loadPart('node/web/blob.js').Blob)([await buffer(chunks)]),
+  buffer,
+  json: async (/** @type {Chunks} */ chunks) => JSON.parse(await text(chunks)),
+  text,
+};

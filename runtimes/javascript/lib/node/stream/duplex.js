@@ -1,6 +1,6 @@
 // `Duplex`, `Transform` and `PassThrough`.
 
-import { withMissing } from '../../errors.js';
+import { deferred } from '../../lazy.js';
 import { defer } from '../../schedule.js';
 import { adoptMethods, extend } from './base.js';
 import { notImplemented } from './faults.js';
@@ -32,7 +32,12 @@ export const Duplex = /** @this {any} */ function Duplex(/** @type {Options} */ 
   addBothSides(this, options ?? {});
 };
 extend(Duplex, Readable, writingMembers);
-withMissing(Duplex, 'Duplex', 'from fromWeb toWeb');
+const { toNodeDuplex, fromNodeDuplex } = deferred(
+  'node/web/streams/adapters.js',
+  'toNodeDuplex fromNodeDuplex',
+);
+Object.assign(Duplex, { fromWeb: toNodeDuplex, toWeb: fromNodeDuplex });
+Duplex.from = deferred('node/stream/compose.js', 'duplexFrom').duplexFrom;
 
 /** @type {(stream: any, done?: Function) => void} */
 const flushAndEnd = (stream, done) => {

@@ -11,11 +11,6 @@ export const prematureClose = () =>
 export const nullChunk = () =>
   codedError(TypeError, 'ERR_STREAM_NULL_VALUES', 'May not write null values to stream');
 
-export const aborted = () =>
-  Object.assign(codedError(Error, 'ABORT_ERR', 'The operation was aborted'), {
-    name: 'AbortError',
-  });
-
 /** @param {string} method */
 export const notImplemented = (method) =>
   codedError(Error, 'ERR_METHOD_NOT_IMPLEMENTED', `The ${method}() method is not implemented`);

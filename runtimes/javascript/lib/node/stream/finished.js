@@ -1,7 +1,8 @@
 // `finished`: calls back once, when a stream has ended, failed or been closed early.
 
-import { invalidType, refuseOptions, requireType } from '../../errors.js';
+import { invalidType, requireType } from '../../errors.js';
 import { defer } from '../../schedule.js';
+import { onAbort } from '../aborting.js';
 import { lifecycleOf } from './base.js';
 import { prematureClose } from './faults.js';
 
@@ -24,7 +25,6 @@ export const canRead = (value) =>
 export function finished(stream, options, callback) {
   if (typeof options === 'function') [options, callback] = [{}, options];
   requireType(callback, 'function', 'callback');
-  refuseOptions('stream.finished', options, ['signal']);
   if (!canRead(stream) && !canWrite(stream)) {
     throw invalidType('stream', 'an instance of ReadableStream, WritableStream, or Stream', stream);
   }
@@ -64,8 +64,10 @@ export function finished(stream, options, callback) {
   for (const [name, listener] of Object.entries(listeners)) stream.on(name, listener);
   const isOver = stream.closed || (life?.errorEmitted && !waitsForClose);
   defer(isOver ? listeners.close : check);
+  const stopListening = onAbort(options?.signal, (error) => defer(() => report(error)));
   return () => {
     callback = null;
+    stopListening();
     for (const [name, listener] of Object.entries(listeners)) stream.removeListener(name, listener);
   };
 }

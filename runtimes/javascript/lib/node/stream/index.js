@@ -1,7 +1,12 @@
 // `stream` and `stream/promises`.
 
-import { refuseOptions, withMissing } from '../../errors.js';
-import { getDefaultHighWaterMark, setDefaultHighWaterMark, Stream } from './base.js';
+import { deferred } from '../../lazy.js';
+import {
+  addAbortSignal,
+  getDefaultHighWaterMark,
+  setDefaultHighWaterMark,
+  Stream,
+} from './base.js';
 import { Duplex, PassThrough, Transform } from './duplex.js';
 import { canRead, canWrite, finished } from './finished.js';
 import { isIterable, pipeline, runPipeline } from './pipeline.js';
@@ -16,7 +21,12 @@ const promised = (start) =>
 
 /** @param {any} value */
 const isOptions = (value) =>
-  typeof value === 'object' && !isIterable(value) && !canRead(value) && !canWrite(value);
+  typeof value === 'object' &&
+  !isIterable(value) &&
+  !canRead(value) &&
+  !canWrite(value) &&
+  !value?.getWriter &&
+  !value?.writable;
 
 const promises = {
   /** @type {(stream: unknown, options?: {cleanup?: boolean}) => Promise<unknown>} */
@@ -31,8 +41,7 @@ const promises = {
   pipeline: (...stages) =>
     promised((done) => {
       const options = isOptions(stages.at(-1)) ? stages.pop() : undefined;
-      refuseOptions('stream.pipeline', options, ['signal']);
-      runPipeline(stages, options?.end !== false, done);
+      runPipeline(stages, options ?? {}, done);
     }),
 };
 
@@ -41,14 +50,17 @@ Object.defineProperty(finished, promisified, { value: promises.finished });
 Object.defineProperty(pipeline, promisified, { value: promises.pipeline });
 
 export const stream = Object.assign(Stream, {
+  ...deferred('node/stream/compose.js', 'compose duplexPair'),
   Duplex,
   PassThrough,
   Readable,
   Stream,
   Transform,
   Writable,
+  addAbortSignal,
   finished,
   getDefaultHighWaterMark,
+  isDisturbed: (/** @type {any} */ it) => Boolean(it?.readableDidRead || it?.readableAborted),
   isErrored: (/** @type {any} */ it) => Boolean(it?.errored),
   isReadable: (/** @type {any} */ it) => (canRead(it) ? it.readable : null),
   isWritable: (/** @type {any} */ it) => (canWrite(it) ? it.writable : null),
@@ -56,4 +68,3 @@ export const stream = Object.assign(Stream, {
   promises,
   setDefaultHighWaterMark,
 });
-withMissing(stream, 'stream', 'addAbortSignal compose duplexPair');

@@ -1,6 +1,6 @@
 // `for await` over a stream.
 
-import { aborted } from './faults.js';
+import { abortError } from '../aborting.js';
 import { finished } from './finished.js';
 
 /**
@@ -28,7 +28,7 @@ export async function* chunksOf(stream, destroysOnReturn) {
   } finally {
     if (ending?.error || (destroysOnReturn && !ending)) {
       // The watcher stays, to absorb this error.
-      stream.destroy(aborted());
+      stream.destroy(abortError());
     } else {
       stream.off('readable', onReadable);
       stopWatching();

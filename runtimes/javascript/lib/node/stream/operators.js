@@ -1,26 +1,39 @@
 // A readable stream's `map`, `filter`, `toArray` and the like.
 
-import { codedError, refuseOptions, requireType, unavailable } from '../../errors.js';
+import { codedError, requireInteger, requireType } from '../../errors.js';
+import { native } from '../../native.js';
+import { throwIfAborted } from '../aborting.js';
 
 /** @typedef {AsyncIterable<any>} Chunks */
+/** @typedef {{signal?: unknown, concurrency?: number}} Options */
 
-/** @type {(action: unknown, options: any) => void} */
-const checkArguments = (action, options) => {
+/**
+ * Each chunk with what `action` gives for it, in order, running up to `concurrency` at once.
+ * @type {(chunks: Chunks, action: Function, options?: Options) => AsyncGenerator<any[]>}
+ */
+const outcomes = async function* (chunks, action, { signal, concurrency = 1 } = {}) {
   requireType(action, 'function', 'fn');
-  refuseOptions("a stream's operator", options, ['signal']);
-  if (options?.concurrency > 1) throw unavailable('The "concurrency" option of a stream');
+  requireInteger(concurrency, 'options.concurrency', 1);
+  const running = [];
+  for await (const chunk of chunks) {
+    throwIfAborted(signal);
+    const outcome = Promise.try(async () => [chunk, await action(chunk, { signal })]);
+    native.markHandled(outcome);
+    if (running.push(outcome) >= concurrency) yield* running.splice(0, 1);
+  }
+  yield* running;
 };
 
-/** @type {Record<string, (chunks: Chunks, argument: any) => Chunks>} */
+/** @type {Record<string, (chunks: Chunks, argument: any, options?: Options) => Chunks>} */
 const LAZY = {
-  async *map(chunks, change) {
-    for await (const chunk of chunks) yield change(chunk);
+  async *map(chunks, change, options) {
+    for await (const [, changed] of outcomes(chunks, change, options)) yield changed;
   },
-  async *filter(chunks, test) {
-    for await (const chunk of chunks) if (await test(chunk)) yield chunk;
+  async *filter(chunks, test, options) {
+    for await (const [chunk, passes] of outcomes(chunks, test, options)) if (passes) yield chunk;
   },
-  async *flatMap(chunks, expand) {
-    for await (const chunk of chunks) yield* await expand(chunk);
+  async *flatMap(chunks, expand, options) {
+    for await (const [, items] of outcomes(chunks, expand, options)) yield* items;
   },
   async *drop(chunks, count) {
     for await (const chunk of chunks) if (count-- <= 0) yield chunk;
@@ -36,32 +49,28 @@ const LAZY = {
 /** @type {Record<string, (this: Chunks, ...args: any[]) => Promise<unknown>>} */
 const EAGER = {
   async toArray(options) {
-    refuseOptions('toArray', options, ['signal']);
-    return Array.fromAsync(this);
+    return Array.fromAsync(this, (chunk) => (throwIfAborted(options?.signal), chunk));
   },
   async forEach(visit, options) {
-    checkArguments(visit, options);
-    for await (const chunk of this) await visit(chunk);
+    for (const visits = outcomes(this, visit, options); !(await visits.next()).done;);
   },
   async find(test, options) {
-    checkArguments(test, options);
-    for await (const chunk of this) if (await test(chunk)) return chunk;
+    for await (const [chunk, passes] of outcomes(this, test, options)) if (passes) return chunk;
     return undefined;
   },
   async some(test, options) {
-    checkArguments(test, options);
-    for await (const chunk of this) if (await test(chunk)) return true;
+    for await (const [, passes] of outcomes(this, test, options)) if (passes) return true;
     return false;
   },
   async every(test, options) {
-    checkArguments(test, options);
-    for await (const chunk of this) if (!(await test(chunk))) return false;
+    for await (const [, passes] of outcomes(this, test, options)) if (!passes) return false;
     return true;
   },
   async reduce(combine, ...rest) {
-    checkArguments(combine, rest[1]);
+    requireType(combine, 'function', 'reducer');
     let total = rest.slice(0, 1);
     for await (const chunk of this) {
+      throwIfAborted(rest[1]?.signal);
       total = [total.length > 0 ? await combine(total[0], chunk) : chunk];
     }
     if (total.length > 0) return total[0];
@@ -75,8 +84,8 @@ export function operatorsFor(toStream) {
   const lazy = Object.entries(LAZY).map(([name, operator]) => {
     /** @type {(this: Chunks, argument: unknown, options?: object) => unknown} */
     const method = function (argument, options) {
-      if (name !== 'drop' && name !== 'take') checkArguments(argument, options);
-      return toStream(operator(this, argument));
+      if (name !== 'drop' && name !== 'take') requireType(argument, 'function', 'fn');
+      return toStream(operator(this, argument, options));
     };
     return [name, method];
   });

@@ -1,7 +1,9 @@
 // `pipeline`: joins streams, iterables and functions, and destroys them all if one fails.
 
 import { codedError, invalidType, requireType } from '../../errors.js';
+import { deferred } from '../../lazy.js';
 import { defer } from '../../schedule.js';
+import { onAbort } from '../aborting.js';
 import { PassThrough } from './duplex.js';
 import { prematureClose } from './faults.js';
 import { canRead, canWrite, finished } from './finished.js';
@@ -13,6 +15,21 @@ const CONSEQUENCES = ['ERR_STREAM_PREMATURE_CLOSE', 'ABORT_ERR'];
 /** @param {any} value */
 export const isIterable = (value) =>
   Boolean(value?.[Symbol.asyncIterator] ?? value?.[Symbol.iterator]);
+
+const adapters = deferred(
+  'node/web/streams/adapters.js',
+  'toNodeDuplex toNodeReadable toNodeWritable',
+);
+
+/**
+ * Gives anything else back as it is.
+ * @param {any} value
+ */
+export function fromWebStream(value) {
+  if (value?.getReader) return adapters.toNodeReadable(value, { objectMode: true });
+  if (value?.getWriter) return adapters.toNodeWritable(value, { objectMode: true });
+  return value?.writable?.getWriter ? adapters.toNodeDuplex(value, { objectMode: true }) : value;
+}
 
 /**
  * Writes what an iterable yields, as fast as the target takes it.
@@ -101,18 +118,22 @@ class Pipeline {
   }
 }
 
-/** @type {(stages: any[], endsLast: boolean, callback: Function) => unknown} */
-export const runPipeline = (stages, endsLast, callback) => {
+/** @type {(stages: any[], options: {end?: boolean, signal?: unknown}, callback: Function) => unknown} */
+export const runPipeline = (stages, { end: endsLast = true, signal }, callback) => {
   if (stages.length === 1 && Array.isArray(stages[0])) [stages] = stages;
   if (stages.length < 2) {
     throw codedError(TypeError, 'ERR_MISSING_ARGS', 'The "streams" argument must be specified');
   }
-  const run = new Pipeline(callback);
+  const run = new Pipeline((/** @type {unknown[]} */ ...results) => {
+    stopListening();
+    callback(...results);
+  });
+  const stopListening = onAbort(signal, (error) => defer(() => run.settle(error)));
   let output;
-  for (const [index, stage] of stages.entries()) {
+  for (const [index, stage] of stages.map(fromWebStream).entries()) {
     const [isFirst, isLast] = [index === 0, index === stages.length - 1];
     if (typeof stage === 'function') {
-      output = isFirst ? stage({}) : stage(output, {});
+      output = isFirst ? stage({ signal }) : stage(output, { signal });
       if (isLast) return run.drain(output);
     } else {
       if (!isFirst && !canWrite(stage)) throw invalidType('val', 'a writable stream', stage);
@@ -129,5 +150,5 @@ export const runPipeline = (stages, endsLast, callback) => {
 export function pipeline(...stages) {
   const callback = stages.pop();
   requireType(callback, 'function', 'streams[stream.length - 1]');
-  return runPipeline(stages, true, callback);
+  return runPipeline(stages, {}, callback);
 }

@@ -1,6 +1,7 @@
 // `Readable`.
 
-import { invalidType, withMissing } from '../../errors.js';
+import { invalidType } from '../../errors.js';
+import { deferred } from '../../lazy.js';
 import { defer } from '../../schedule.js';
 import { Buffer } from '../buffer.js';
 import { EventEmitter } from '../events.js';
@@ -176,5 +177,15 @@ function from(source, options) {
 }
 
 Readable.from = from;
-withMissing(Readable, 'Readable', 'fromWeb toWeb');
-withMissing(Readable.prototype, 'readable', 'compose wrap');
+const { toNodeReadable, fromNodeReadable } = deferred(
+  'node/web/streams/adapters.js',
+  'toNodeReadable fromNodeReadable',
+);
+Object.assign(Readable, { fromWeb: toNodeReadable, toWeb: fromNodeReadable });
+const { compose, wrap } = deferred('node/stream/compose.js', 'compose wrap');
+extend(Readable, Stream, {
+  compose(/** @type {unknown} */ next) {
+    return compose(this, next);
+  },
+  wrap,
+});

@@ -1,6 +1,7 @@
 // `Writable`.
 
-import { codedError, withMissing } from '../../errors.js';
+import { codedError } from '../../errors.js';
+import { deferred } from '../../lazy.js';
 import { codecFor } from '../encodings.js';
 import { adoptMethods, closingMembers, extend, Stream } from './base.js';
 import { notImplemented } from './faults.js';
@@ -108,4 +109,8 @@ Object.defineProperty(Writable, Symbol.hasInstance, {
     return this === Writable && object?._writableState instanceof WriteSide;
   },
 });
-withMissing(Writable, 'Writable', 'fromWeb toWeb');
+const { toNodeWritable, fromNodeWritable } = deferred(
+  'node/web/streams/adapters.js',
+  'toNodeWritable fromNodeWritable',
+);
+Object.assign(Writable, { fromWeb: toNodeWritable, toWeb: fromNodeWritable });

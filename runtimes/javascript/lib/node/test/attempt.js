@@ -1,6 +1,6 @@
 // One call of a test's or a hook's function, which may be cut short.
 
-import { timers } from '../timers.js';
+import { setTimeout } from '../timers.js';
 import { thrownFailure, verdict } from './failure.js';
 
 /** @import { Failure } from './failure.js' */
@@ -18,7 +18,7 @@ export class Attempt {
     if (timeout === Infinity) return;
     const expire = () =>
       this.end(verdict('testTimeoutFailure', `test timed out after ${timeout}ms`));
-    this.#timer = timers.setTimeout(expire, timeout).unref();
+    this.#timer = setTimeout(expire, timeout).unref();
   }
 
   get outcome() {

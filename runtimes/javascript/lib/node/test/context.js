@@ -1,6 +1,7 @@
 // The `t` that a test's function is given.
 
-import { requireInteger, unavailable } from '../../errors.js';
+import { requireInteger } from '../../errors.js';
+import { loadPart } from '../../lazy.js';
 import { assert } from '../assert.js';
 
 /** @import { Test } from './test.js' */
@@ -26,7 +27,7 @@ export class SuiteContext {
   }
 
   get signal() {
-    throw unavailable("A test's signal");
+    return (this.#test.aborter ??= new (loadPart('node/web/abort.js').AbortController)()).signal;
   }
 }
 

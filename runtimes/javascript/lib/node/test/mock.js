@@ -1,7 +1,8 @@
 // `mock`: functions that record their calls.
 
-import { codedError, requireInteger, requireType, unavailable, withMissing } from '../../errors.js';
+import { codedError, requireInteger, requireType, withMissing } from '../../errors.js';
 import { inspect } from '../../inspect/inspect.js';
+import { loadPart } from '../../lazy.js';
 
 /** @typedef {{times?: number, getter?: boolean, setter?: boolean}} Options */
 
@@ -113,6 +114,8 @@ const inheritedProperty = (object, name) =>
 export class MockTracker {
   /** @type {MockFunctionContext[]} */
   #mocks = [];
+  /** @type {any} */
+  #timers;
 
   /** @type {(original: Function, implementation: Function, options: Options, putBack?: () => void) => Function} */
   #create(original, implementation, { times = Infinity }, putBack) {
@@ -160,7 +163,7 @@ export class MockTracker {
   }
 
   get timers() {
-    throw unavailable('mock.timers');
+    return (this.#timers ??= new (loadPart('node/test/mock-timers.js').MockTimers)());
   }
 
   restoreAll() {
@@ -169,6 +172,7 @@ export class MockTracker {
 
   reset() {
     this.restoreAll();
+    this.#timers?.reset();
     this.#mocks = [];
   }
 }

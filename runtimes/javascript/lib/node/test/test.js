@@ -36,6 +36,8 @@ export class Test {
   /** @type {Attempt | undefined} */
   attempt;
   mock = new MockTracker();
+  /** @type {any} */
+  aborter;
   assertions = 0;
   /** Whether children may start. */
   isOpen = false;
@@ -228,6 +230,7 @@ export class Test {
   #finish() {
     if (this.result) return;
     this.mock.reset();
+    this.aborter?.abort();
     const children = this.children.flatMap(({ result }) => result ?? []);
     const failed = children.filter(hasFailed).length;
     if (failed > 0) {

@@ -1,4 +1,4 @@
-// The ASCII form of an international domain label (RFC 3492).
+// `punycode`: the ASCII form of an international domain label (RFC 3492).
 
 const DIGITS = 'abcdefghijklmnopqrstuvwxyz0123456789';
 const BASE = DIGITS.length;
@@ -23,12 +23,14 @@ const variableLength = (value, bias) => {
   }
 };
 
+/** @param {string} text */
+const codePoints = (text) => Array.from(text, (character) => character.codePointAt(0) ?? 0);
+
 /** @param {string} label */
-export function asciiLabel(label) {
-  const points = Array.from(label, (character) => character.codePointAt(0) ?? 0);
+function encode(label) {
+  const points = codePoints(label);
   const plain = String.fromCharCode(...points.filter((point) => point < 128));
-  if (plain === label) return label;
-  let text = plain ? `xn--${plain}-` : 'xn--';
+  let text = plain ? `${plain}-` : '';
   let [placed, reached, delta, bias] = [plain.length, 128, 0, 72];
   for (const next of [...new Set(points)].filter((point) => point >= 128).sort((a, b) => a - b)) {
     delta += (next - reached) * (placed + 1);
@@ -45,3 +47,51 @@ export function asciiLabel(label) {
   }
   return text;
 }
+
+/** @param {string} text */
+function decode(text) {
+  const split = text.lastIndexOf('-');
+  const points = codePoints(text.slice(0, Math.max(split, 0)));
+  let [reached, place, bias] = [128, 0, 72];
+  for (let at = split + 1; at < text.length; place++) {
+    const before = place;
+    for (let weight = 1, step = BASE; ; step += BASE) {
+      const digit = DIGITS.indexOf(text[at++]?.toLowerCase());
+      if (digit < 0) throw new RangeError('Invalid input');
+      place += digit * weight;
+      const threshold = Math.min(Math.max(step - bias, 1), 26);
+      if (digit < threshold) break;
+      weight *= BASE - threshold;
+    }
+    bias = nextBias(place - before, points.length + 1, before === 0);
+    reached += Math.floor(place / (points.length + 1));
+    place %= points.length + 1;
+    points.splice(place, 0, reached);
+  }
+  return String.fromCodePoint(...points);
+}
+
+/** @param {string} label */
+export const asciiLabel = (label) => (/\P{ASCII}/u.test(label) ? `xn--${encode(label)}` : label);
+
+/** @type {(convert: (label: string) => string) => (domain: string) => string} */
+const byLabel = (convert) => (domain) =>
+  domain.replace(/[^@]*$/, (host) =>
+    host
+      .split(/[.。．｡]/)
+      .map(convert)
+      .join('.'),
+  );
+
+export const punycode = {
+  decode,
+  encode,
+  toASCII: byLabel(asciiLabel),
+  toUnicode: byLabel((label) =>
+    label.startsWith('xn--') ? decode(label.slice(4).toLowerCase()) : label,
+  ),
+  ucs2: {
+    decode: codePoints,
+    encode: (/** @type {number[]} */ points) => String.fromCodePoint(...points),
+  },
+};

@@ -1,0 +1,88 @@
+// Makes the engine's JSON errors and call sites read as V8's. The glue rewords its other errors.
+
+import { loadPart } from './lazy.js';
+
+const DRIVER_FILE = /^(?:\/usr\/lib\/belljar\/|(?:commonjs|json|node):|<imports-)/;
+
+function rewordJsonErrors() {
+  const { parse, stringify } = JSON;
+  const wrappers = {
+    /** @type {typeof JSON.parse} */
+    parse(text, reviver) {
+      try {
+        return parse(text, reviver);
+      } catch (error) {
+        const message =
+          error instanceof SyntaxError && loadPart('json-errors.js').describeBadJson(`${text}`);
+        throw message ? new SyntaxError(message) : error;
+      }
+    },
+    /** @type {(value: unknown, replacer?: any, space?: any) => string} */
+    stringify(value, replacer, space) {
+      try {
+        return stringify(value, replacer, space);
+      } catch (error) {
+        if (
+          error instanceof TypeError &&
+          error.message === 'Converting circular structure to JSON'
+        ) {
+          error.message += loadPart('json-errors.js').describeCircle(value);
+        }
+        throw error;
+      }
+    },
+  };
+  Object.assign(JSON, wrappers);
+}
+
+/**
+ * What V8's call sites have besides. The engine keeps no receiver.
+ * @type {Record<string, (this: any) => unknown>}
+ */
+const CALL_SITE = {
+  getEvalOrigin: () => undefined,
+  getMethodName: () => null,
+  getPromiseIndex: () => null,
+  getThis: () => undefined,
+  getTypeName: () => null,
+  isAsync: () => false,
+  isEval: () => false,
+  isPromiseAll: () => false,
+  isToplevel: () => true,
+  getScriptNameOrSourceURL() {
+    return this.getFileName();
+  },
+  toString() {
+    const place = `${this.getFileName()}:${this.getLineNumber()}:${this.getColumnNumber()}`;
+    return this.getFunctionName() ? `${this.getFunctionName()} (${place})` : place;
+  },
+};
+
+/** `Error.prepareStackTrace` is shown only the user's frames. */
+function filterCallSites() {
+  const install = /** @type {Function} */ (
+    Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')?.set
+  );
+  /** @type {any} */
+  let prepare;
+  /** @type {(error: unknown, sites: any[]) => unknown} */
+  const filtered = (error, sites) => {
+    if (sites.length > 0) Object.assign(Object.getPrototypeOf(sites[0]), CALL_SITE);
+    return prepare(
+      error,
+      sites.filter((site) => site.getFileName() && !DRIVER_FILE.test(site.getFileName())),
+    );
+  };
+  Object.defineProperty(Error, 'prepareStackTrace', {
+    get: () => prepare,
+    set(value) {
+      prepare = value;
+      install.call(Error, typeof value === 'function' ? filtered : undefined);
+    },
+  });
+}
+
+export function installEngineTexts() {
+  rewordJsonErrors();
+  filterCallSites();
+}
