@@ -14,7 +14,7 @@ const MAX_LINE = 200;
 const MAX_CAUSES = 5;
 
 const MISSING_GLOBAL = new RegExp(
-  `^(${`Intl structuredClone fetch crypto Blob File FormData Headers Request
+  `^(${`structuredClone fetch crypto Blob File FormData Headers Request
     Response ReadableStream WritableStream TransformStream AbortController AbortSignal Event
     EventTarget MessageChannel WebAssembly Atomics`.replace(/\s+/g, '|')}) is not defined$`,
 );

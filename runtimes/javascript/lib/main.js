@@ -4,18 +4,14 @@ import { reportCell, runCell } from './cell.js';
 import { reportCommand, runCommand } from './command/run.js';
 import { installGlobals } from './globals.js';
 import { ask } from './host.js';
-import { installCollation } from './locale/collation.js';
-import { installDateFormats } from './locale/dates.js';
-import { installNumberFormats } from './locale/numbers.js';
+import { installIntl } from './intl/install.js';
 import { loadModule, resolveModule } from './modules/esm.js';
 import { native } from './native.js';
 import { installStacks } from './stack.js';
 
 installStacks();
 installGlobals();
-installNumberFormats();
-installDateFormats();
-installCollation();
+installIntl();
 
 function run() {
   const { cell, command } = ask('next_cell');

@@ -3,6 +3,7 @@
 import { requireInteger, requireType, withMissing } from '../errors.js';
 import { ask, print, STDERR, STDOUT } from '../host.js';
 import { deferred } from '../lazy.js';
+import { useLanguageOf, useTimeZone } from '../intl/install.js';
 import { native } from '../native.js';
 import { defer } from '../schedule.js';
 import { EventEmitter } from './events.js';
@@ -21,7 +22,14 @@ let exitCode;
 
 /** @type {Record<string, string>} */
 const env = new Proxy(/** @type {Record<string, string>} */ ({}), {
-  set: (target, name, value) => Reflect.set(target, name, String(value)),
+  set(target, name, value) {
+    if (name === 'TZ') useTimeZone(String(value));
+    return Reflect.set(target, name, String(value));
+  },
+  deleteProperty(target, name) {
+    if (name === 'TZ') useTimeZone(undefined);
+    return Reflect.deleteProperty(target, name);
+  },
 });
 
 /** @type {(callback: Function, ...args: unknown[]) => void} */
@@ -151,6 +159,7 @@ export function beginProcess(environment) {
     const split = entry.indexOf('=');
     if (split > 0) env[entry.slice(0, split)] = entry.slice(split + 1);
   }
+  useLanguageOf(env);
 }
 
 /** @type {(args: string[], isLast: boolean) => void} */

@@ -1,0 +1,85 @@
+//! Lays out the data that `Intl` reads.
+
+mod collation;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read};
+
+use flate2::read::GzDecoder;
+use wasmtime::Result;
+use zip::ZipArchive;
+
+use crate::setup::cache::Key;
+use crate::setup::{Job, install_file};
+use crate::vfs::Tree;
+
+const MANIFEST: &str = "javascript/intl.toml";
+const FOLDER: &str = "/usr/lib/intl";
+const ARCHIVE: &str = "data.tar";
+
+/// Part of the cache entry's key. Raise it when this module changes what it writes.
+const LAYOUT: &str = "1";
+
+/// Contents, by path.
+type Files = BTreeMap<String, Vec<u8>>;
+
+pub(super) fn install(job: &Job, tree: &mut Tree) -> Result<()> {
+    let key = Key::new().text(LAYOUT).embedded(MANIFEST);
+    let folder = job.cache.entry("intl-data", &key, &job.progress, |folder| {
+        let mut archive = tar::Builder::new(BufWriter::new(File::create(folder.join(ARCHIVE))?));
+        let parts = [tables::lay_out(job)?, collation::lay_out(job)?, time_zones(job)?];
+        for (path, contents) in parts.into_iter().flatten() {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(contents.len() as u64);
+            archive.append_data(&mut header, path, &*contents)?;
+        }
+        archive.into_inner()?.into_inner()?;
+        Ok(())
+    })?;
+    each_file(BufReader::new(File::open(folder.join(ARCHIVE))?), |path, file| {
+        install_file(tree, &format!("{FOLDER}/{path}"), &read(file)?, false)
+    })
+}
+
+fn time_zones(job: &Job) -> Result<Files> {
+    let mut wheel = ZipArchive::new(BufReader::new(job.input("tzdata")?))?;
+    let mut files = Files::new();
+    for index in 0..wheel.len() {
+        let mut file = wheel.by_index(index)?;
+        let contents = read(&mut file)?;
+        if contents.starts_with(b"TZif") {
+            files.insert(file.name()?.trim_start_matches("tzdata/").into(), contents);
+        }
+    }
+    Ok(files)
+}
+
+/// Visits the files of a package, with their paths from its one folder.
+fn each_packed_file(
+    package: File,
+    mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    each_file(GzDecoder::new(package), |path, file| {
+        visit(path.split_once('/').map_or(path, |(_, inner)| inner), file)
+    })
+}
+
+fn each_file(
+    archive: impl Read,
+    mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    for entry in tar::Archive::new(archive).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.display().to_string();
+        visit(&path, &mut entry)?;
+    }
+    Ok(())
+}
+
+fn read(file: &mut dyn Read) -> Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    file.read_to_end(&mut contents)?;
+    Ok(contents)
+}
