@@ -35,8 +35,8 @@ const ATTACHED = raw`(?:(?!\u200b)[\p{M}\p{Cf}${SKIN_TONE}\uff9e\uff9f])*`;
 
 function wordPattern() {
   const hangul = raw`[\uac00-\ud7a3]`;
-  const letter = raw`(?!${UNSPACED}|${hangul})[\p{L}\p{Nl}]${ATTACHED}`;
-  const digit = raw`[\p{Nd}\u066b]${ATTACHED}`;
+  const letter = raw`(?!${UNSPACED}|${hangul})[\p{L}\p{Nl}\u05f3]${ATTACHED}`;
+  const digit = raw`[\p{Nd}\u066b\u0600-\u0605\u06dd]${ATTACHED}`;
   const inLetters = raw`[.':\xb7\u05f4\u2018\u2019\u2024\u2027\uff07\uff0e]${ATTACHED}`;
   const inDigits = raw`[.',;\u060c\u066c\u2018\u2019\u2044\uff07\uff0c\uff0e\uff1b]${ATTACHED}`;
   const pieces = [

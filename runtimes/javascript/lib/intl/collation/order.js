@@ -77,7 +77,8 @@ const keyMaker = (name, { sensitivity, ignorePunctuation, numeric, caseFirst }) 
   const unit = String.fromCharCode;
   /** @param {number} tertiary */
   const caseRank = (tertiary) => (caseFirst === 'upper' ? 3 - (tertiary >> 14) : tertiary >> 14);
-  return (text) => {
+  /** @param {string} text */
+  const weigh = (text) => {
     let [letters, accents, cases, variants] = ['', '', '', ''];
     let isIgnoring = false;
     for (const element of reader.read(text, numeric)) {
@@ -97,8 +98,36 @@ const keyMaker = (name, { sensitivity, ignorePunctuation, numeric, caseFirst }) 
         (caseFirst === 'false' ? 0 : caseRank(tertiary) << 14) | (tertiary & 0x3f3f),
       );
     }
-    if (sensitivity === 'variant') return `${letters}\0${accents}\0${variants}`;
-    return `${letters}\0${sensitivity === 'accent' ? accents : cases}`;
+    const second = sensitivity === 'accent' || sensitivity === 'variant' ? accents : cases;
+    return { letters, second, third: sensitivity === 'variant' ? variants : '' };
+  };
+
+  /**
+   * The weights of each ASCII character, or null if they depend on its neighbours.
+   * @type {(ReturnType<typeof weigh> | null)[]}
+   */
+  const simple = new Array(ignorePunctuation || hasBackwardAccents ? 0 : 0x80).fill(undefined);
+  /** @param {number} code */
+  const weighAlone = (code) => {
+    const { elements, digit } = reader.character(code);
+    const isAlone = elements && !(numeric && digit >= 0);
+    return (simple[code] = isAlone ? weigh(unit(code)) : null);
+  };
+
+  return (text) => {
+    let [letters, second, third] = ['', '', ''];
+    for (let at = 0; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      const weights = code < simple.length && (simple[code] ?? weighAlone(code));
+      if (!weights) {
+        ({ letters, second, third } = weigh(text));
+        break;
+      }
+      letters += weights.letters;
+      second += weights.second;
+      third += weights.third;
+    }
+    return `${letters}\0${second}\0${third}`;
   };
 };
 
