@@ -9,7 +9,8 @@
 #include "quickjs.c" // NOLINT(bugprone-suspicious-include): its internals are static.
 
 #include "engine.h"
-#include "wording.h"
+#include "last-match.h"
+#include "syntax-wording.h"
 
 // A global binding that the running cell has declared anew.
 typedef struct Replaced {
@@ -270,29 +271,11 @@ JSValue engine_latin1_string(JSContext *ctx, const uint8_t *bytes, size_t size) 
                                     : js_new_string8_len(ctx, (const char *)bytes, (int)size);
 }
 
-static JSContext *zone_realm;
-static JSValue zone;
-
-void engine_set_zone(JSContext *ctx, JSValueConst function) {
-    if (zone_realm) {
-        JS_FreeValue(ctx, zone);
-    }
-    zone_realm = JS_IsFunction(ctx, function) ? ctx : NULL;
-    zone = zone_realm ? js_dup(function) : JS_UNDEFINED;
-}
-
-static int64_t zone_offset(int64_t time, bool is_local) {
-    if (!zone_realm) {
-        return 0;
-    }
-    JSValue args[] = {js_int64(time), js_bool(is_local)};
-    JSValue offset = JS_Call(zone_realm, zone, JS_UNDEFINED, 2, args);
-    int64_t milliseconds = 0;
-    // The callers cannot fail. A cell that has to stop is stopped again at its next step.
-    if (JS_IsException(offset) || JS_ToInt64Free(zone_realm, &milliseconds, offset)) {
-        JS_FreeValue(zone_realm, JS_GetException(zone_realm));
-    }
-    return milliseconds;
+JSValue engine_last_match(JSContext *ctx, int span) {
+    return JS_IsUndefined(matched_text) || span < 0 || span >= SPAN_COUNT
+               ? JS_NewString(ctx, "")
+               : js_sub_string(ctx, JS_VALUE_GET_STRING(matched_text), matched_spans[span].start,
+                               matched_spans[span].end);
 }
 
 static JSValue async_context = JS_UNDEFINED;

@@ -42,8 +42,8 @@ JSValue engine_describe_module(JSContext *ctx, JSValueConst name);
 
 JSValue engine_latin1_string(JSContext *ctx, const uint8_t *bytes, size_t size);
 
-// From now on, Date asks `function(time, isLocal)` for its offset from UTC, in milliseconds.
-void engine_set_zone(JSContext *ctx, JSValueConst function);
+// A part of the text that the cell last matched a pattern against, numbered as in last-match.h.
+JSValue engine_last_match(JSContext *ctx, int span);
 
 // The asynchronous context is any value. A promise's handlers run in the one they were added in.
 JSValue engine_swap_async_context(JSValue replacement);

@@ -4,11 +4,23 @@
 
 #include "quickjs.h"
 
+#include <stdarg.h>
+
 // Inlined, their buffers would grow every frame of the interpreter, and so limit recursion.
 #define OUT_OF_LINE __attribute__((noinline)) static
 
-// Milliseconds east of UTC at `time`, which is a wall-clock time if `is_local`.
-static int64_t zone_offset(int64_t time, bool is_local);
+struct JSParseState;
+struct JSString;
+
+// The name that the parser is declaring.
+static JSAtom declared_name;
+
+// `lre_exec`, which also keeps what `RegExp.$1` needs.
+static int match_and_remember(struct JSString *text, uint8_t **captures, const uint8_t *pattern,
+                              const uint8_t *units, int from, int length, int shift,
+                              JSContext *ctx);
+
+static void throw_syntax_error(struct JSParseState *parser, const char *format, va_list values);
 
 // A function that calls `handler` in the asynchronous context of this moment.
 static JSValue bind_to_async_context(JSContext *ctx, JSValueConst handler);

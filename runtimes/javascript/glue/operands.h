@@ -78,7 +78,7 @@ static void step(Trace *trace, Path *path) {
     const int position = path->position;
     const uint8_t *op = trace->function->byte_code_buf + position;
     Place *place = &trace->places[position];
-    if (place->ways_in > 1 && path->depth > 0 && *op != OP_to_object) {
+    if (place->ways_in > 1 && path->depth > 0) {
         path->makers[path->depth - 1] = UNKNOWN;
     }
     const int taken = values_taken(op);
@@ -98,10 +98,14 @@ static void step(Trace *trace, Path *path) {
     path->position += short_opcode_info(*op).size;
 }
 
+static bool starts_pattern(int op) {
+    return op == OP_to_object || op == OP_for_of_start;
+}
+
 // A declaration's pattern is first offered a stand-in `undefined`, which it never takes.
 static bool is_dead_end(const uint8_t *code, const Path *path) {
     const int maker = path->depth > 0 ? path->makers[path->depth - 1] : UNKNOWN;
-    return code[path->position] == OP_to_object && maker >= 0 && code[maker] == OP_undefined;
+    return starts_pattern(code[path->position]) && maker >= 0 && code[maker] == OP_undefined;
 }
 
 // Fills in `places` along every path, until it has reached `goal`.
@@ -111,8 +115,7 @@ static void walk(Trace *trace, int goal) {
     while (trace->paths) {
         Path *path = trace->paths;
         trace->paths = path->next;
-        while (!trace->places[goal].is_visited && !trace->places[path->position].is_visited &&
-               !is_dead_end(code, path)) {
+        while (!trace->places[goal].is_visited && !trace->places[path->position].is_visited) {
             const int position = path->position;
             step(trace, path);
             const int target = jump_target(code, position);
@@ -120,7 +123,7 @@ static void walk(Trace *trace, int goal) {
             if (branch && code[position] == OP_gosub) {
                 branch->makers[branch->depth++] = UNKNOWN;
             }
-            if (!falls_through(code[position])) {
+            if (!falls_through(code[position]) || is_dead_end(code, path)) {
                 break;
             }
         }
@@ -213,7 +216,10 @@ static void append_operand(JSContext *ctx, const uint8_t *op, char *text, size_t
     // Stripped bytecode has no names.
     if (trace.places && (function->vardefs || function->arg_count + function->var_count == 0)) {
         for (int at = 0; at < length; at += short_opcode_info(code[at]).size) {
-            trace.places[at + short_opcode_info(code[at]).size].ways_in += falls_through(code[at]);
+            const int next = at + short_opcode_info(code[at]).size;
+            const bool tests_stand_in =
+                (code[at] == OP_if_true || code[at] == OP_if_true8) && starts_pattern(code[next]);
+            trace.places[next].ways_in += falls_through(code[at]) && !tests_stand_in;
             if (jump_target(code, at) != UNKNOWN) {
                 trace.places[jump_target(code, at)].ways_in++;
             }

@@ -135,11 +135,6 @@ NATIVE(processor_microseconds) {
     return JS_NewInt64(ctx, (int64_t)(used / 1000));
 }
 
-NATIVE(set_local_zone) {
-    engine_set_zone(ctx, argv[0]);
-    return JS_UNDEFINED;
-}
-
 NATIVE(environment) {
     __wasi_size_t count = 0;
     __wasi_size_t text_size = 0;
@@ -174,7 +169,6 @@ static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("reseed", 0, reseed),
     JS_CFUNC_DEF("fillRandom", 1, fill_random),
     JS_CFUNC_DEF("processorMicroseconds", 0, processor_microseconds),
-    JS_CFUNC_DEF("setLocalZone", 1, set_local_zone),
     JS_CFUNC_DEF("environment", 0, environment),
     JS_CFUNC_DEF("memoryUsage", 0, memory_usage),
 };

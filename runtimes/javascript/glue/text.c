@@ -133,14 +133,15 @@ NATIVE(find_bytes) {
     return JS_NewInt32(ctx, found ? (int32_t)(found - all.start) : -1);
 }
 
+NATIVE(last_match) {
+    return engine_last_match(ctx, int_of(ctx, argv[0]));
+}
+
 static const JSCFunctionListEntry natives[] = {
-    JS_CFUNC_DEF("decodeLatin1", 1, decode_latin1),
-    JS_CFUNC_DEF("encodeUtf16", 1, encode_utf16),
-    JS_CFUNC_DEF("compareBytes", 2, compare_bytes),
-    JS_CFUNC_DEF("findBytes", 3, find_bytes),
-    JS_CFUNC_DEF("isUtf8", 1, is_utf8),
-    JS_CFUNC_DEF("decodeUtf8", 1, decode_utf8),
-    JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),
+    JS_CFUNC_DEF("lastMatch", 1, last_match),     JS_CFUNC_DEF("decodeLatin1", 1, decode_latin1),
+    JS_CFUNC_DEF("encodeUtf16", 1, encode_utf16), JS_CFUNC_DEF("compareBytes", 2, compare_bytes),
+    JS_CFUNC_DEF("findBytes", 3, find_bytes),     JS_CFUNC_DEF("isUtf8", 1, is_utf8),
+    JS_CFUNC_DEF("decodeUtf8", 1, decode_utf8),   JS_CFUNC_DEF("encodeUtf8", 1, encode_utf8),
 };
 
 void add_text_natives(JSContext *ctx, JSValueConst native) {

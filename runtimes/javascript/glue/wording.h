@@ -1,4 +1,4 @@
-// Words the engine's run-time errors as V8 does. Only engine.c includes this, after QuickJS.
+// Words the engine's errors as V8 does. Only engine.c includes this, after QuickJS.
 #ifndef BELLJAR_WORDING_H
 #define BELLJAR_WORDING_H
 
@@ -29,6 +29,22 @@ static const struct {
     {"cannot set property '*' of undefined", "Cannot set properties of undefined (setting '*')",
      ANYWHERE},
     {"cannot set property '*' of null", "Cannot set properties of null (setting '*')", ANYWHERE},
+    {"this is not initialized",
+     "Must call super constructor in derived class before accessing 'this' or returning from "
+     "derived constructor",
+     ANYWHERE},
+    {"private class field '*' does not exist",
+     "Cannot read private member * from an object whose class did not declare it", ANYWHERE},
+    {"parent class must be constructor", "Class extends value is not a constructor or null",
+     ANYWHERE},
+    {"invalid value used as WeakMap key", "Invalid value used as weak map key", ANYWHERE},
+    {"cannot convert to BigInt: not an integer",
+     "The number cannot be converted to a BigInt because it is not an integer", ANYWHERE},
+    {"must be called with new", "Constructor # requires 'new'", ANYWHERE},
+    {"invalid regular expression flags", "Invalid flags supplied to RegExp constructor", ANYWHERE},
+    {"unexpected end of string", "Invalid or unexpected token", ANYWHERE},
+    {"invalid assignment left-hand side", "Invalid left-hand side in assignment", ANYWHERE},
+    {"return not in a function", "Illegal return statement", ANYWHERE},
     {"* is not initialized", "Cannot access '*' before initialization", ANYWHERE},
     {"class constructors must be invoked with 'new'",
      "Class constructor # cannot be invoked without 'new'", ANYWHERE},

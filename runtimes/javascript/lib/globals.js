@@ -1,8 +1,9 @@
 // The names that a cell finds without declaring them.
 
 import { display } from './display.js';
-import { installEngineTexts } from './engine-texts.js';
+import { completeEngine } from './engine.js';
 import { Module, requireFor, setMainModule } from './modules/commonjs.js';
+import { bufferModule } from './node/buffer-module.js';
 import { Buffer } from './node/buffer.js';
 import { console } from './node/console.js';
 import { performance } from './node/performance.js';
@@ -31,6 +32,8 @@ export function installGlobals() {
     TextEncoder,
     URL,
     URLSearchParams,
+    atob: bufferModule.atob,
+    btoa: bufferModule.btoa,
     console,
     display,
     performance,
@@ -42,7 +45,7 @@ export function installGlobals() {
     exports: cellModule.exports,
   });
   installWebGlobals();
-  installEngineTexts();
+  completeEngine();
 }
 
 /** A CommonJS file has its own of these, and an ES module must find none. */

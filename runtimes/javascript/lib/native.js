@@ -43,7 +43,7 @@
  * @property {(bytes: Uint8Array, wanted: Uint8Array, from: number) => number} findBytes
  * @property {(bytes: Uint8Array) => void} fillRandom
  * @property {() => number} processorMicroseconds
- * @property {(offset?: (time: number, isLocal: boolean) => number) => void} setLocalZone Milliseconds east of UTC.
+ * @property {(span: number) => string} lastMatch
  * @property {RunScript} runScript
  * @property {() => RunScript} newRealm
  * @property {(compiled: Compiled, dropsSource: boolean) => Uint8Array} writeBytecode

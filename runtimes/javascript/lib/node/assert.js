@@ -1,6 +1,6 @@
 // `assert` and `assert/strict`.
 
-import { invalidType, requireType } from '../errors.js';
+import { invalidType, requireType, withMissing } from '../errors.js';
 import { inspect } from '../inspect/inspect.js';
 import { sourceLine } from '../listings.js';
 import { userFrames } from '../stack.js';
@@ -37,6 +37,9 @@ const patternCheck = (operator, shouldMatch) => (actual, expected, message) => {
   raise(message, { actual, expected, operator }, fallback);
 };
 
+/** The properties of an error that are being checked. */
+class Comparison {}
+
 /**
  * Why a thrown value is not the expected one, if it is not.
  * @type {(thrown: any, expected: any) => string | undefined}
@@ -58,13 +61,18 @@ const mismatch = (thrown, expected) => {
     return `The validation function is expected to return "true". Received ${inspect(verdict)}`;
   }
   requireType(expected, 'object', 'expected');
-  for (const key of [...Object.keys(expected), ...(isError(expected) ? ['name', 'message'] : [])]) {
-    const [got, wanted] = [thrown?.[key], expected[key]];
-    if (typeof got === 'string' && types.isRegExp(wanted) && wanted.test(got)) continue;
-    if (key in Object(thrown) && isDeepEqual(got, wanted, true)) continue;
-    return `Expected the error's "${key}" to be ${inspect(wanted)}. Received ${inspect(got)}`;
+  const keys = [...Object.keys(expected), ...(isError(expected) ? ['name', 'message'] : [])];
+  const [got, wanted] = [new Comparison(), new Comparison()];
+  for (const key of keys) {
+    if (key in Object(thrown)) Reflect.set(got, key, thrown[key]);
+    const isMatch =
+      typeof thrown?.[key] === 'string' &&
+      types.isRegExp(expected[key]) &&
+      expected[key].test(thrown[key]);
+    Reflect.set(wanted, key, isMatch ? thrown[key] : expected[key]);
   }
-  return undefined;
+  if (isDeepEqual(got, wanted, true)) return undefined;
+  return new AssertionError({ actual: got, expected: wanted, operator: 'deepStrictEqual' }).message;
 };
 
 /** @typedef {{thrown: any} | null} Outcome */
@@ -187,3 +195,4 @@ export const assert = Object.assign(ok.bind(null), checks, {
   AssertionError,
   strict: strictAssert,
 });
+for (const each of [assert, strictAssert]) withMissing(each, 'assert', 'CallTracker');

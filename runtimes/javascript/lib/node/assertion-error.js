@@ -3,6 +3,7 @@
 import { inspect } from '../inspect/inspect.js';
 
 const MAX_INLINE_LENGTH = 12;
+const MAX_POINTED_LENGTH = 80;
 const CONTEXT_LINES = 5;
 
 /**
@@ -35,7 +36,7 @@ const difference = (actual, expected) => {
   for (let i = 0; i < Math.max(added.length, removed.length); i++) {
     // A trailing comma only says that another entry follows.
     if (added[i]?.replace(/,$/, '') === removed[i]?.replace(/,$/, '')) {
-      lines.push(...minuses, `  ${added[i]}`);
+      lines.push(...minuses, `  ${added[i].endsWith(',') ? added[i] : removed[i]}`);
       minuses = [];
     } else {
       if (i < added.length) lines.push(`+ ${added[i]}`);
@@ -60,7 +61,11 @@ const describeMismatch = (heading, actual, expected) => {
   if (arePrimitive && got.length + wanted.length <= MAX_INLINE_LENGTH) {
     return `${heading}\n\n${got} !== ${wanted}\n`;
   }
-  return `${heading}\n+ actual - expected\n\n${difference(got.split('\n'), wanted.split('\n'))}`;
+  const listing = `${heading}\n+ actual - expected\n\n${difference(got.split('\n'), wanted.split('\n'))}`;
+  if (/\n/.test(got + wanted) || got.length + wanted.length >= MAX_POINTED_LENGTH) return listing;
+  let same = 0;
+  while (got[same] === wanted[same]) same++;
+  return same > 2 ? `${listing}\n  ${' '.repeat(same)}^` : listing;
 };
 
 /** @type {(operator: string | undefined, actual: unknown, expected: unknown) => string} */

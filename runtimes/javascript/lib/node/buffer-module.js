@@ -1,7 +1,7 @@
 // The `buffer` module.
 
 import { withMissing } from '../errors.js';
-import { withLazy } from '../lazy.js';
+import { loadPart, withLazy } from '../lazy.js';
 import { native } from '../native.js';
 import { Buffer, INSPECT_MAX_BYTES, MAX_LENGTH, requireBytes } from './buffer.js';
 import { bytesOf } from './encodings.js';
@@ -32,12 +32,31 @@ for (const encoding of ['ascii', 'base64', 'base64url', 'hex', 'latin1', 'ucs2',
   };
 }
 
+/** @param {string} name One of the engine's functions, which throws the engine's `DOMException`. */
+function withOwnError(name) {
+  const convert = Reflect.get(globalThis, name);
+  /** @param {unknown} data */
+  const wrapper = (data) => {
+    const text = `${data}`;
+    try {
+      return convert(text);
+    } catch (error) {
+      if (Object(error).name !== 'InvalidCharacterError') throw error;
+      throw new (loadPart('node/web/dom-exception.js').DOMException)(
+        'Invalid character',
+        'InvalidCharacterError',
+      );
+    }
+  };
+  return Object.defineProperty(wrapper, 'name', { value: name });
+}
+
 export const bufferModule = {
   Buffer,
   INSPECT_MAX_BYTES,
   SlowBuffer: Buffer.allocUnsafeSlow,
-  atob: Reflect.get(globalThis, 'atob'),
-  btoa: Reflect.get(globalThis, 'btoa'),
+  atob: withOwnError('atob'),
+  btoa: withOwnError('btoa'),
   constants: { MAX_LENGTH, MAX_STRING_LENGTH },
   kMaxLength: MAX_LENGTH,
   kStringMaxLength: MAX_STRING_LENGTH,

@@ -54,7 +54,8 @@ const from = (value, ...rest) => {
   }
   const expected =
     'of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object';
-  throw invalidType('value', expected, value);
+  const error = invalidType('first', expected, value);
+  throw Object.assign(error, { message: error.message.replace('"first"', 'first') });
 };
 
 /** @type {(size: number, filler?: unknown, encoding?: string) => Uint8Array} */

@@ -118,6 +118,8 @@ export const process = Object.assign(new EventEmitter(), {
   getgroups: () => [USER_ID],
   getuid: userId,
   ...deferred('node/util/extras.js', 'loadEnvFile'),
+  // TypeScript's positions are always mapped, and no others are.
+  setSourceMapsEnabled() {},
   openStdin: () => stdin.resume(),
   resourceUsage: () => ({
     userCPUTime: cpuUsage().user,
@@ -131,7 +133,11 @@ export const process = Object.assign(new EventEmitter(), {
   umask,
   uptime: () => now() / 1000,
 });
-withMissing(process, 'process', 'binding dlopen getActiveResourcesInfo');
+withMissing(
+  process,
+  'process',
+  'binding dlopen getActiveResourcesInfo setegid seteuid setgid setuid setUncaughtExceptionCaptureCallback',
+);
 catchSignalsFor(process);
 Object.defineProperties(process, {
   [Symbol.toStringTag]: { value: 'process' },

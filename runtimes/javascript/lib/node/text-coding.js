@@ -6,6 +6,10 @@ import { concat } from './buffer.js';
 import { bytesOf, decode } from './encodings.js';
 
 export class TextEncoder {
+  [Symbol.for('nodejs.util.inspect.custom')]() {
+    return { encoding: this.encoding };
+  }
+
   get encoding() {
     return 'utf-8';
   }

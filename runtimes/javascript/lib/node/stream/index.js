@@ -60,6 +60,7 @@ export const stream = Object.assign(Stream, {
   addAbortSignal,
   finished,
   getDefaultHighWaterMark,
+  isDestroyed: (/** @type {any} */ it) => it?.destroyed ?? null,
   isDisturbed: (/** @type {any} */ it) => Boolean(it?.readableDidRead || it?.readableAborted),
   isErrored: (/** @type {any} */ it) => Boolean(it?.errored),
   isReadable: (/** @type {any} */ it) => (canRead(it) ? it.readable : null),

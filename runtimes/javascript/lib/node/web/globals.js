@@ -25,7 +25,7 @@ const PARTS = {
 export function installWebGlobals() {
   for (const [file, names] of Object.entries(PARTS))
     withLazy(globalThis, `node/${file}`, names, false);
-  // Many packages only look for it.
+  // Many packages only look for it, which should load nothing.
   const { fetch: value } = deferred('node/web/fetch.js', 'fetch');
   Object.defineProperty(globalThis, 'fetch', { value, writable: true, configurable: true });
 }

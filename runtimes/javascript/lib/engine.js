@@ -1,6 +1,8 @@
-// Makes the engine's JSON errors and call sites read as V8's. The glue rewords its other errors.
+// Gives the engine V8's JSON errors, call sites, `RegExp.$1` and `Atomics`. The glue rewords the
+// engine's other errors.
 
-import { loadPart } from './lazy.js';
+import { loadPart, withLazy } from './lazy.js';
+import { native } from './native.js';
 
 const DRIVER_FILE = /^(?:\/usr\/lib\/belljar\/|(?:commonjs|json|node):|<imports-)/;
 
@@ -82,7 +84,17 @@ function filterCallSites() {
   });
 }
 
-export function installEngineTexts() {
+// In the glue's order.
+const MATCH_PARTS =
+  "lastMatch,$& $1 $2 $3 $4 $5 $6 $7 $8 $9 lastParen,$+ leftContext,$` rightContext,$' input,$_";
+
+export function completeEngine() {
   rewordJsonErrors();
   filterCallSites();
+  for (const [span, names] of MATCH_PARTS.split(' ').entries()) {
+    // Code that saves and restores `RegExp.input` must not fail in strict mode.
+    const accessor = { get: () => native.lastMatch(span), set() {}, configurable: true };
+    for (const name of names.split(',')) Object.defineProperty(RegExp, name, accessor);
+  }
+  withLazy(globalThis, 'atomics.js', 'Atomics', false);
 }
