@@ -50,6 +50,8 @@ const from = (value, ...rest) => {
   if (typeof value === 'object' && value !== null) {
     if (types.isStringObject(value)) return from(String(value), ...rest);
     if (typeof value.length === 'number') return create(value);
+    const primitive = value[Symbol.toPrimitive]?.('string');
+    if (typeof primitive === 'string') return from(primitive, ...rest);
     if (value.type === 'Buffer' && Array.isArray(value.data)) return create(value.data);
   }
   const expected =
@@ -156,6 +158,9 @@ const methods = {
     return compare(this.subarray(start, end), other);
   },
   copy(target, targetStart = 0, start = 0, end = MAX_LENGTH) {
+    [targetStart, start, end] = [targetStart, start, end].map(
+      (it) => Math.floor(Math.min(it, MAX_LENGTH)) || 0,
+    );
     const room = requireBytes(target, 'target').length - requireInteger(targetStart, 'targetStart');
     if (room <= 0) return 0;
     requireInteger(start, 'sourceStart');

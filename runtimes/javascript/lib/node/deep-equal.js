@@ -2,7 +2,7 @@
 
 import { native } from '../native.js';
 import { bytesOf } from './encodings.js';
-import { isError, isTypedArray, types, unbox } from './types.js';
+import { COMPARED, isError, isTypedArray, types, unbox } from './types.js';
 
 const { propertyIsEnumerable, toString } = Object.prototype;
 
@@ -60,7 +60,8 @@ class Comparison {
       return ['name', 'message', 'cause', 'errors'].every((key) => this.equal(a[key], b[key]));
     }
     const kind = native.className(a);
-    if (kind === 'Object' || kind === 'Proxy') return true;
+    if (kind === 'Proxy') return true;
+    if (kind === 'Object') return !(COMPARED in a) || this.equal(a[COMPARED](), b[COMPARED]?.());
     if (kind !== native.className(b)) return false;
     if (kind === 'Map' || kind === 'Set') return this.#equalCollections(a, b, kind === 'Map');
     if (kind === 'RegExp') return String(a) === String(b) && a.lastIndex === b.lastIndex;

@@ -2,6 +2,7 @@
 
 import { codedError, requireType, withMissing } from '../errors.js';
 import { inspect } from '../inspect/inspect.js';
+import { loadPart } from '../lazy.js';
 import { defer } from '../schedule.js';
 import { addAbortListener, getEventListeners, on, once } from './event-helpers.js';
 import { isError } from './types.js';
@@ -47,6 +48,19 @@ const store = (emitter, name, listeners) => {
   else table.delete(keyOf(name));
 };
 
+const warned = new WeakSet();
+
+/** @type {(emitter: object, name: EventName, limit: number) => void} */
+const warnOfLeak = (emitter, name, limit) => {
+  warned.add(emitter);
+  const count = listenersOf(emitter, name).length;
+  const added = `${count} ${String(name)} listeners added to [${emitter.constructor?.name}]`;
+  const advice = `MaxListeners is ${limit}. Use emitter.setMaxListeners() to increase limit`;
+  const message = `Possible EventEmitter memory leak detected. ${added}. ${advice}`;
+  // Importing it would make a cycle, since `process` is an emitter.
+  loadPart('node/process.js').process.emitWarning(message, 'MaxListenersExceededWarning');
+};
+
 /** @type {(emitter: any, name: EventName, listener: Listener, isFirst: boolean) => any} */
 const add = (emitter, name, listener, isFirst) => {
   requireType(listener, 'function', 'listener');
@@ -55,6 +69,8 @@ const add = (emitter, name, listener, isFirst) => {
   }
   const others = listenersOf(emitter, name);
   store(emitter, name, isFirst ? [listener, ...others] : [...others, listener]);
+  const limit = methods.getMaxListeners.call(emitter, name);
+  if (limit > 0 && others.length >= limit && !warned.has(emitter)) warnOfLeak(emitter, name, limit);
   return emitter;
 };
 

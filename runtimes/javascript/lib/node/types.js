@@ -2,6 +2,9 @@
 
 import { native } from '../native.js';
 
+/** On a class whose state is private: a method that gives it, for deep equality to compare. */
+export const COMPARED = Symbol('compared');
+
 /** @type {(...names: string[]) => (value: unknown) => boolean} */
 const hasClass =
   (...names) =>

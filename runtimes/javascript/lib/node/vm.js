@@ -39,7 +39,7 @@ class Realm {
     for (const key of this.#linked) {
       const isForwarded = Reflect.defineProperty(this.#global, key, {
         get: () => sandbox[key],
-        set: (value) => Reflect.set(sandbox, key, value),
+        set: (value) => void Reflect.set(sandbox, key, value),
         enumerable: true,
         configurable: true,
       });

@@ -4,6 +4,7 @@ import { codedError, invalidType } from '../../errors.js';
 import { loadPart } from '../../lazy.js';
 import { Buffer } from '../buffer.js';
 import { decode } from '../encodings.js';
+import { COMPARED } from '../types.js';
 import { isSameBytes, toBytes } from './common.js';
 
 /**
@@ -44,6 +45,10 @@ export class KeyObject {
   static from(key) {
     if (key instanceof CryptoKey) return keyObject(own(key));
     throw invalidType('key', 'an instance of CryptoKey', key);
+  }
+
+  [COMPARED]() {
+    return this.export({ format: 'jwk' });
   }
 
   get type() {

@@ -19,6 +19,15 @@ const TRANSFERS = new Map(
 );
 
 /**
+ * The arguments of `read`, whose buffer may be among its options or be left out.
+ * @type {(args: any[]) => any[]}
+ */
+const withBuffer = ([fd, first, ...rest]) =>
+  ArrayBuffer.isView(first)
+    ? [fd, first, ...rest]
+    : [fd, first?.buffer ?? Buffer.alloc(16384), first ?? {}];
+
+/**
  * The work is done at once, and only its result waits for the next turn of the event loop.
  * @type {(operation: Function) => (...args: any[]) => void}
  */
@@ -27,6 +36,7 @@ export const withCallback =
   (...args) => {
     const done = operation === close && args.length === 1 ? () => {} : args.pop();
     requireType(done, 'function', 'cb');
+    if (operation === read) args = withBuffer(args);
     try {
       const result = operation(...args);
       const results = TRANSFERS.has(operation) ? [result, args[1]] : [result];
@@ -53,10 +63,8 @@ export const withPromise =
 /** @type {(operation: Function) => (fd: number, ...args: any[]) => Promise<object>} */
 export const promisedTransfer =
   (operation) =>
-  async (fd, buffer, ...rest) => {
-    if (operation === read && !ArrayBuffer.isView(buffer)) {
-      [buffer, rest] = [buffer?.buffer ?? Buffer.alloc(16384), [buffer ?? {}]];
-    }
+  async (...args) => {
+    const [fd, buffer, ...rest] = operation === read ? withBuffer(args) : args;
     const [countName, bufferName] = TRANSFERS.get(operation) ?? [];
     const count = await withPromise(operation)(fd, buffer, ...rest);
     return { __proto__: null, [countName]: count, [bufferName]: buffer };

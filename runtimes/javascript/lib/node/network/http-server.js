@@ -3,7 +3,7 @@
 import { extend } from '../stream/base.js';
 import { Body, MessageReader } from './http-incoming.js';
 import { ServerResponse } from './http-outgoing.js';
-import { Server as NetServer } from './net.js';
+import { Server as NetServer } from './net-server.js';
 
 /** Each connection, and the responses that it still owes, in order. */
 const OWED = Symbol('owed');

@@ -2,6 +2,7 @@
 
 import { codedError, requireType } from '../../errors.js';
 import { inspect } from '../../inspect/inspect.js';
+import { COMPARED } from '../types.js';
 import { escapeFormField, percentDecode } from './percent.js';
 
 /** @typedef {[name: string, value: string]} Pair */
@@ -134,6 +135,10 @@ export class URLSearchParams {
   forEach(visit, receiver) {
     requireType(visit, 'function', 'callback');
     for (const [name, value] of this.entries()) visit.call(receiver, value, name, this);
+  }
+
+  [COMPARED]() {
+    return this.toString();
   }
 
   toString() {

@@ -15,6 +15,7 @@ import {
   splitPort,
   withoutBreaks,
 } from './parser.js';
+import { COMPARED } from '../types.js';
 import { escapeCredential, escapeFragment } from './percent.js';
 import { followQuery, toText, URLSearchParams } from './search-params.js';
 
@@ -199,6 +200,10 @@ export class URL {
   }
 
   toString() {
+    return this.href;
+  }
+
+  [COMPARED]() {
     return this.href;
   }
 

@@ -5,6 +5,7 @@ import { loadPart } from '../../lazy.js';
 import { concat } from '../buffer.js';
 import { bytesOf, encode } from '../encodings.js';
 import { TextDecoder } from '../text-coding.js';
+import { COMPARED } from '../types.js';
 import { CLONE } from './clone.js';
 import { showAs } from './show.js';
 
@@ -66,6 +67,10 @@ export class Blob {
 
   stream() {
     return loadPart('node/web/streams/readable.js').streamOfBytes(new Uint8Array(this.#bytes));
+  }
+
+  [COMPARED]() {
+    return [this.#type, this.#bytes];
   }
 
   [CLONE]() {

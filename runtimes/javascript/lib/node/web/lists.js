@@ -1,5 +1,6 @@
 // `Headers` and `FormData`: lists of names and values.
 
+import { COMPARED } from '../types.js';
 import { Blob, File } from './blob.js';
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -19,6 +20,10 @@ class PairList {
   /** @type {(visit: Function, receiver?: unknown) => void} */
   forEach(visit, receiver) {
     for (const [name, value] of this.entries()) visit.call(receiver, value, name, this);
+  }
+
+  [COMPARED]() {
+    return [...this.entries()];
   }
 
   [Symbol.iterator]() {
