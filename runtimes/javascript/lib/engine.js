@@ -4,9 +4,12 @@
 import { loadPart, withLazy } from './lazy.js';
 import { native } from './native.js';
 
+/** @typedef {typeof globalThis} Realm Its global object. */
+
 const DRIVER_FILE = /^(?:\/usr\/lib\/belljar\/|(?:commonjs|json|node):|<imports-)/;
 
-function rewordJsonErrors() {
+/** @param {Realm} realm */
+function rewordJsonErrors({ JSON, SyntaxError, TypeError }) {
   const { parse, stringify } = JSON;
   const wrappers = {
     /** @type {typeof JSON.parse} */
@@ -60,8 +63,11 @@ const CALL_SITE = {
   },
 };
 
-/** `Error.prepareStackTrace` is shown only the user's frames. */
-function filterCallSites() {
+/**
+ * `Error.prepareStackTrace` is shown only the user's frames.
+ * @param {Realm} realm
+ */
+function filterCallSites({ Error }) {
   const install = /** @type {Function} */ (
     Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace')?.set
   );
@@ -88,13 +94,14 @@ function filterCallSites() {
 const MATCH_PARTS =
   "lastMatch,$& $1 $2 $3 $4 $5 $6 $7 $8 $9 lastParen,$+ leftContext,$` rightContext,$' input,$_";
 
-export function completeEngine() {
-  rewordJsonErrors();
-  filterCallSites();
+/** @param {Realm} realm */
+export function completeEngine(realm) {
+  rewordJsonErrors(realm);
+  filterCallSites(realm);
   for (const [span, names] of MATCH_PARTS.split(' ').entries()) {
     // Code that saves and restores `RegExp.input` must not fail in strict mode.
     const accessor = { get: () => native.lastMatch(span), set() {}, configurable: true };
-    for (const name of names.split(',')) Object.defineProperty(RegExp, name, accessor);
+    for (const name of names.split(',')) Object.defineProperty(realm.RegExp, name, accessor);
   }
-  withLazy(globalThis, 'atomics.js', 'Atomics', false);
+  withLazy(realm, 'atomics.js', 'Atomics', false);
 }

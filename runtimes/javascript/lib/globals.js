@@ -45,7 +45,7 @@ export function installGlobals() {
     exports: cellModule.exports,
   });
   installWebGlobals();
-  completeEngine();
+  completeEngine(globalThis);
 }
 
 /** A CommonJS file has its own of these, and an ES module must find none. */

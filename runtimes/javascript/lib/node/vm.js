@@ -1,79 +1,13 @@
-// `vm`. A context is a realm of its own, whose globals stand for the properties of an object.
+// `vm`.
 
 import { codedError, invalidType, requireInteger, requireType, withMissing } from '../errors.js';
 import { rememberSource } from '../listings.js';
 import { native } from '../native.js';
+import { Realm, realms } from './realm.js';
 
 /** @import { RunScript } from '../native.js' */
 
 const ANONYMOUS = 'evalmachine.<anonymous>';
-
-class Realm {
-  #sandbox;
-  #run = native.newRealm();
-  #global = this.#run('globalThis', ANONYMOUS, 1);
-  #builtIn = new Set(Reflect.ownKeys(this.#global));
-  /** @type {Set<string | symbol>} */
-  #linked = new Set();
-
-  /** @param {any} sandbox */
-  constructor(sandbox) {
-    this.#sandbox = sandbox;
-    for (const name of ['DOMException', 'atob', 'btoa', 'performance', 'queueMicrotask']) {
-      delete this.#global[name];
-      this.#builtIn.delete(name);
-    }
-    // V8's own console writes only to a debugger.
-    this.#global.console = Object.fromEntries(
-      ['debug', 'error', 'info', 'log', 'warn'].map((it) => [it, () => {}]),
-    );
-    this.#builtIn.add('console');
-    Object.defineProperty(this.#global, 'console', { enumerable: false });
-  }
-
-  #link() {
-    const sandbox = this.#sandbox;
-    for (const key of this.#linked)
-      if (!(key in sandbox)) Reflect.deleteProperty(this.#global, key);
-    this.#linked = new Set(Reflect.ownKeys(sandbox));
-    for (const key of this.#linked) {
-      const isForwarded = Reflect.defineProperty(this.#global, key, {
-        get: () => sandbox[key],
-        set: (value) => void Reflect.set(sandbox, key, value),
-        enumerable: true,
-        configurable: true,
-      });
-      // What `var` and `function` declare cannot be redefined, and is copied instead.
-      if (!isForwarded) Reflect.set(this.#global, key, sandbox[key]);
-    }
-  }
-
-  #copyBack() {
-    for (const key of this.#linked)
-      if (!(key in this.#global)) Reflect.deleteProperty(this.#sandbox, key);
-    for (const key of Reflect.ownKeys(this.#global)) {
-      const property = /** @type {PropertyDescriptor} */ (
-        Object.getOwnPropertyDescriptor(this.#global, key)
-      );
-      const isOwn = this.#linked.has(key) || !this.#builtIn.has(key);
-      if (isOwn && 'value' in property) Reflect.set(this.#sandbox, key, property.value);
-    }
-    this.#linked = new Set(Reflect.ownKeys(this.#sandbox));
-  }
-
-  /** @type {(action: (run: RunScript) => unknown) => unknown} */
-  enter(action) {
-    this.#link();
-    try {
-      return action(this.#run);
-    } finally {
-      this.#copyBack();
-    }
-  }
-}
-
-/** @type {WeakMap<object, Realm>} */
-const realms = new WeakMap();
 
 /** @param {object} [sandbox] */
 function createContext(sandbox = {}) {

@@ -113,7 +113,7 @@ export const read = (fd, buffer, ...rest) =>
 export const write = (fd, data, ...rest) => {
   const [bytes, position] =
     typeof data === 'string'
-      ? [encode(data, rest[1]), filePosition(rest[0])]
+      ? [encode(data, rest[1]), filePosition(typeof rest[0] === 'string' ? null : rest[0])]
       : transferArguments(data, rest);
   return transfer('write', fd, bytes, position);
 };

@@ -120,11 +120,11 @@ export class URLSearchParams {
   }
 
   *keys() {
-    for (const [name] of this.entries()) yield name;
+    for (const [name] of entries.call(this)) yield name;
   }
 
   *values() {
-    for (const [, value] of this.entries()) yield value;
+    for (const [, value] of entries.call(this)) yield value;
   }
 
   [Symbol.iterator]() {
@@ -134,7 +134,7 @@ export class URLSearchParams {
   /** @type {(visit: Function, receiver?: unknown) => void} */
   forEach(visit, receiver) {
     requireType(visit, 'function', 'callback');
-    for (const [name, value] of this.entries()) visit.call(receiver, value, name, this);
+    for (const [name, value] of entries.call(this)) visit.call(receiver, value, name, this);
   }
 
   [COMPARED]() {
@@ -160,3 +160,6 @@ export class URLSearchParams {
     return `${this.constructor.name} {${body} }`;
   }
 }
+
+// A subclass may build its own `entries` on `keys`.
+const { entries } = URLSearchParams.prototype;

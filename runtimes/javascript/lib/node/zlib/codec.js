@@ -121,6 +121,19 @@ export class Codec {
   }
 
   /**
+   * One call of the library. Gives its status, the input that it left, and the output's room.
+   * @type {(input: Uint8Array, output: Uint8Array, flush: number) => number[]}
+   */
+  step(input, output, flush) {
+    const [status, unread, room, fault] = native.runCodec(this.handle, input, output, flush);
+    if (status < 0) throw this.#failure(status, fault);
+    if (status === 0 && room > 0 && flush === this.end)
+      throw zlibError('unexpected end of file', Z_BUF_ERROR);
+    this.bytesTaken += input.length - unread;
+    return [status, unread, room];
+  }
+
+  /**
    * Yields the output a piece at a time, so that the caller can wait or give up between them.
    * @param {Uint8Array} input
    * @param {number} flush
@@ -131,13 +144,9 @@ export class Codec {
     for (;;) {
       if (this.#output.length === 0) this.#output = new Uint8Array(this.chunkSize);
       const output = this.#output;
-      const [status, unread, room, fault] = native.runCodec(this.handle, input, output, flush);
-      if (status < 0) throw this.#failure(status, fault);
-      this.bytesTaken += input.length - unread;
+      const [status, unread, room] = this.step(input, output, flush);
       input = input.subarray(input.length - unread);
       this.#output = output.subarray(output.length - room);
-      const isCutShort = status === 0 && room > 0 && flush === this.end;
-      if (isCutShort) throw zlibError('unexpected end of file', Z_BUF_ERROR);
       if (room < output.length) yield asBuffer(output.subarray(0, output.length - room));
 
       if (status === Z_NEED_DICT) this.#supplyDictionary();

@@ -11,6 +11,7 @@ import { finished } from '../stream/finished.js';
 import { setImmediate } from '../timers.js';
 import { Codec, FORMATS, numberOption } from './codec.js';
 import { codes, constants } from './constants.js';
+import { addInternals } from './internals.js';
 
 const CODEC = Symbol('codec');
 /** What goes on making output, once the reader has caught up. */
@@ -86,6 +87,9 @@ extend(ZlibBase, Transform, {
       done?.();
     });
   },
+  _processChunk(/** @type {Uint8Array} */ chunk, /** @type {number} */ flush) {
+    return concat([...this[CODEC].run(chunk, flush)]);
+  },
   reset() {
     this[CODEC].reset();
   },
@@ -104,6 +108,7 @@ function streamClass(name) {
       [CODEC]: { value: new Codec(name, options ?? {}) },
       [RESUME]: { value: null, writable: true },
     });
+    addInternals(this, this[CODEC]);
     Transform.call(this, { ...options, encoding: null, objectMode: false, flush: undefined });
   };
   extend(Kind, ZlibBase);
