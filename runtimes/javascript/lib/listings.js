@@ -24,6 +24,13 @@ export function rememberSource(name, source, prefixLength = 0, generated = undef
   listings.set(name, { source, prefixLength, generated });
 }
 
+/**
+ * The name of the latest code whose text matches.
+ * @param {RegExp} pattern
+ */
+export const lastSourceWith = (pattern) =>
+  [...listings].findLast(([, { source }]) => pattern.test(source))?.[0];
+
 /** @type {(text: string | undefined, line: number) => string | undefined} */
 const lineOf = (text, line) => text?.split(LINE_BREAK, line)[line - 1];
 

@@ -4,7 +4,7 @@
 // and fragment that it was imported with. Anything else gets a stand-in, named `kind:target`.
 
 import { codedError } from '../errors.js';
-import { rememberSource } from '../listings.js';
+import { lastSourceWith, rememberSource } from '../listings.js';
 import { native } from '../native.js';
 import { path } from '../node/path.js';
 import { fileHref } from '../node/url/file.js';
@@ -21,6 +21,9 @@ import { importedFile, locateImport } from './resolve-import.js';
 const SCRIPT_EXTENSIONS = ['.js', '.mjs', '.cjs', ''];
 // Node 20 still takes this older keyword for `with`, and the engine does not.
 const ASSERT_CLAUSE = /^(\s*(?:import|export)\b[^;'"`]*(['"])[^'"\n]*\2[ \t]*)assert(?=\s*\{)/gm;
+// The engine does not say which file made a function from text, so that is found by its source.
+const EVALUATED = '<input>';
+const EVALUATED_IMPORT = /\b(?:Function|eval)\)?\([^()]{0,80}\bimport\(/;
 
 /**
  * By name, for the modules that were imported with a query or fragment.
@@ -66,6 +69,7 @@ function isEsModule(file) {
 
 /** @type {(specifier: string, importer: string, attributes?: {type?: string}) => string} */
 export const resolveModule = (specifier, importer, attributes) => {
+  if (importer === EVALUATED) importer = lastSourceWith(EVALUATED_IMPORT) ?? importer;
   const url = locateImport(specifier, fileOf(importer));
   if (url.protocol === 'node:' || url.protocol === 'marked:') return url.href;
   const file = importedFile(url, fileOf(importer));

@@ -46,7 +46,8 @@ const rowsOf = (root, depth, omitted, problems) => {
         });
         continue;
       }
-      const isValid = isMet(edge) || isBuiltIn(to.release);
+      // Nothing on disk says which tarball a package came from.
+      const isValid = isMet(edge) || edge.spec.kind === 'tarball' || isBuiltIn(to.release);
       if (!isValid) problems.push(`invalid: ${to.label} ${to.path}`);
       const notes = `${opened.has(to) ? ' deduped' : ''}${isValid ? '' : ` invalid: "${text}" from ${from.label}`}`;
       const row = { name, version: to.manifest.version, text: labelOf(to) + notes, rows: [] };

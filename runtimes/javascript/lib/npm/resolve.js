@@ -20,6 +20,12 @@ const MAX_DEPTH = 32;
 const describe = ({ name, text, from, type }) =>
   `${type.startsWith('peer') ? 'peer ' : ''}${name}@"${text}" from ${from.label}`;
 
+/**
+ * npm's order, which decides whose version of a package is hoisted.
+ * @type {(a: Package, b: Package) => boolean}
+ */
+const comesBefore = (a, b) => (a.depth === b.depth ? a.path < b.path : a.depth < b.depth);
+
 export class Resolver {
   /** @type {Map<Edge, NpmError>} The dependencies that could not be met. */
   refused = new Map();
@@ -46,10 +52,15 @@ export class Resolver {
     for (let round = 0, changed = true; changed; round++) {
       if (round > MAX_DEPTH) throw new NpmError('ERESOLVE', 'The dependencies never settle');
       changed = false;
-      const queue = new Set([this.root]);
-      for (const from of queue) {
+      const [queue, seen] = [[this.root], new Set()];
+      for (let from; (from = queue.pop());) {
         changed = this.#meet(from, from.edges) || changed;
-        for (const edge of from.edges.filter(this.keeps)) queue.add(from.lookUp(edge.name) ?? from);
+        for (const edge of from.edges.filter(this.keeps)) {
+          const to = from.lookUp(edge.name);
+          if (!to || seen.has(to)) continue;
+          seen.add(to);
+          queue.splice(queue.findLastIndex((it) => !comesBefore(it, to)) + 1, 0, to);
+        }
       }
       this.prune();
     }
