@@ -13,11 +13,7 @@ const MAX_TEXT = 100_000;
 const MAX_LINE = 200;
 const MAX_CAUSES = 5;
 
-const MISSING_GLOBAL = new RegExp(
-  `^(${`structuredClone fetch crypto Blob File FormData Headers Request
-    Response ReadableStream WritableStream TransformStream AbortController AbortSignal Event
-    EventTarget MessageChannel WebAssembly Atomics`.replace(/\s+/g, '|')}) is not defined$`,
-);
+const MISSING_GLOBAL = /^(WebAssembly) is not defined$/;
 
 /** @param {string} text */
 const bounded = (text) =>

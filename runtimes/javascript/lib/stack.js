@@ -71,6 +71,8 @@ export function installStacks() {
 
   /** @type {(target: object, above?: Function) => void} */
   const captureStackTrace = (target, above) => {
+    // It has to see the target's own name and message.
+    if (/** @type {any} */ (Error).prepareStackTrace) return engineCapture(target, above);
     const holder = { stack: '' };
     engineCapture(holder, above);
     Object.defineProperty(target, 'stack', {

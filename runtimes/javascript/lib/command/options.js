@@ -16,6 +16,7 @@ With no file or code, the program is read from standard input.
   -e, --eval CODE           run this code
   -p, --print CODE          run this code, and print its value
   -r, --require MODULE      require a module first
+  --env-file FILE           add the variables in a file to the environment
   --import MODULE           import a module first
   --input-type TYPE         take code or standard input as a module or as commonjs
   --no-deprecation          drop deprecation warnings
@@ -42,9 +43,8 @@ const LONG_NAMES = {
 /** @param {string} names */
 const optionSet = (names) => names.split(/\s+/).map((name) => `--${name}`);
 
-const WITH_VALUE =
-  optionSet(`eval experimental-loader import input-type loader require test-concurrency test-name-pattern
-  test-reporter unhandled-rejections`);
+const WITH_VALUE = optionSet(`env-file eval experimental-loader import input-type loader require
+  test-concurrency test-name-pattern test-reporter unhandled-rejections`);
 const SWITCHES = optionSet('check help no-deprecation no-warnings print test test-only version');
 /** They tune V8, add detail to reports, or turn on what is always on. */
 const HARMLESS = optionSet(`enable-source-maps experimental-detect-module experimental-json-modules

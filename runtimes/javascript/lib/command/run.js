@@ -119,6 +119,8 @@ const obey = (name, args, run) => {
   }
   const { options, execArgv } = line;
   Object.assign(process, { execArgv });
+  // The first to set a variable wins, and the last file should.
+  for (const file of options.get('--env-file')?.toReversed() ?? []) process.loadEnvFile(file);
   if (options.has('--no-deprecation')) process.noDeprecation = true;
   if (options.has('--no-warnings') || process.env.NODE_NO_WARNINGS === '1') {
     process.noProcessWarnings = true;

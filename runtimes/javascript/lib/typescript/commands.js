@@ -34,7 +34,8 @@ const TS_NODE = {
     --preferTsExts --prefer-ts-exts --logError --log-error`),
 };
 
-const NODE_OPTION_WITH_VALUE = /^(?:-[epr]|-pe|--(?:eval|print|require|import|loader|test-\w+er))$/;
+const NODE_OPTION_WITH_VALUE =
+  /^(?:-[epr]|-pe|--(?:env-file|eval|import|loader|print|require|test-(?:name-pattern|reporter)))$/;
 
 /** @type {(name: string, flags: Flags, args: string[]) => void} */
 const run = (name, flags, [...args]) => {
