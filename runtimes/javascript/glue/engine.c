@@ -9,6 +9,8 @@
 #include "quickjs.c" // NOLINT(bugprone-suspicious-include): its internals are static.
 
 #include "engine.h"
+
+#include "async-context.h"
 #include "last-match.h"
 #include "syntax-wording.h"
 
@@ -269,40 +271,4 @@ JSValue engine_describe_module(JSContext *ctx, JSValueConst name) {
 JSValue engine_latin1_string(JSContext *ctx, const uint8_t *bytes, size_t size) {
     return size > JS_STRING_LEN_MAX ? JS_ThrowRangeError(ctx, "Invalid string length")
                                     : js_new_string8_len(ctx, (const char *)bytes, (int)size);
-}
-
-JSValue engine_last_match(JSContext *ctx, int span) {
-    return JS_IsUndefined(matched_text) || span < 0 || span >= SPAN_COUNT
-               ? JS_NewString(ctx, "")
-               : js_sub_string(ctx, JS_VALUE_GET_STRING(matched_text), matched_spans[span].start,
-                               matched_spans[span].end);
-}
-
-static JSValue async_context = JS_UNDEFINED;
-
-JSValue engine_swap_async_context(JSValue replacement) {
-    JSValue previous = async_context;
-    async_context = replacement;
-    return previous;
-}
-
-static JSValue call_in_async_context(JSContext *ctx, JSValueConst self, int argc,
-                                     JSValueConst *argv, int magic, JSValueConst *data) {
-    JSValue outer = engine_swap_async_context(js_dup(data[1]));
-    JSValue result = JS_Call(ctx, data[0], self, argc, argv);
-    JS_FreeValue(ctx, engine_swap_async_context(outer));
-    return result;
-}
-
-static JSValue bind_to_async_context(JSContext *ctx, JSValueConst handler) {
-    if (JS_IsUndefined(async_context) || JS_IsUndefined(handler)) {
-        return js_dup(handler);
-    }
-    JSValueConst data[] = {handler, async_context};
-    JSValue bound = JS_NewCFunctionData(ctx, call_in_async_context, 0, 0, 2, data);
-    return JS_IsException(bound) ? js_dup(handler) : bound;
-}
-
-JSValue engine_bind_to_async_context(JSContext *ctx, JSValueConst function) {
-    return bind_to_async_context(ctx, function);
 }

@@ -59,4 +59,11 @@ static int match_and_remember(struct JSString *text, uint8_t **captures, const u
     return outcome;
 }
 
+JSValue engine_last_match(JSContext *ctx, int span) {
+    return JS_IsUndefined(matched_text) || span < 0 || span >= SPAN_COUNT
+               ? JS_NewString(ctx, "")
+               : js_sub_string(ctx, JS_VALUE_GET_STRING(matched_text), matched_spans[span].start,
+                               matched_spans[span].end);
+}
+
 #endif

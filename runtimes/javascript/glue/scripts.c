@@ -1,4 +1,4 @@
-// Plain scripts, in this realm or a new one, and compiled code as bytes.
+// Plain scripts, in this realm or a new one.
 
 #include "engine.h"
 #include "native.h"
@@ -36,31 +36,9 @@ NATIVE(new_realm) {
     return run;
 }
 
-NATIVE(write_bytecode) {
-    size_t size = 0;
-    const int flags =
-        JS_WRITE_OBJ_BYTECODE | (JS_ToBool(ctx, argv[1]) ? JS_WRITE_OBJ_STRIP_SOURCE : 0);
-    uint8_t *bytes = JS_WriteObject(ctx, &size, argv[0], flags);
-    JSValue array = bytes ? JS_NewUint8ArrayCopy(ctx, bytes, size) : JS_EXCEPTION;
-    js_free(ctx, bytes);
-    return array;
-}
-
-NATIVE(read_bytecode) {
-    Bytes bytes;
-    if (!bytes_of(ctx, argv[0], &bytes)) {
-        return JS_EXCEPTION;
-    }
-    JSValue compiled = JS_ReadObject(ctx, bytes.start, bytes.size, JS_READ_OBJ_BYTECODE);
-    // A module that fails to link is freed by the engine.
-    return JS_IsModule(compiled) && JS_ResolveModule(ctx, compiled) ? JS_EXCEPTION : compiled;
-}
-
 static const JSCFunctionListEntry natives[] = {
     JS_CFUNC_DEF("runScript", 4, run_script),
     JS_CFUNC_DEF("newRealm", 0, new_realm),
-    JS_CFUNC_DEF("writeBytecode", 2, write_bytecode),
-    JS_CFUNC_DEF("readBytecode", 1, read_bytecode),
 };
 
 void add_script_natives(JSContext *ctx, JSValueConst native) {

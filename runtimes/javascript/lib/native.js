@@ -46,8 +46,6 @@
  * @property {(span: number) => string} lastMatch
  * @property {RunScript} runScript
  * @property {() => RunScript} newRealm
- * @property {(compiled: Compiled, dropsSource: boolean) => Uint8Array} writeBytecode
- * @property {(bytes: Uint8Array) => Compiled} readBytecode
  * @property {(milliseconds: number, action: () => unknown) => unknown[]} runWithin Empty if it ran out of time.
  * @property {(context: unknown) => any} swapAsyncContext Returns the one before.
  * @property {<T extends Function>(action: T) => T} bindToAsyncContext

@@ -71,7 +71,9 @@ export class Realm {
     this.#linked.add(key);
     const isForwarded = Reflect.defineProperty(global, key, {
       get: () => sandbox[key],
-      set: (value) => void Reflect.set(sandbox, key, value),
+      set(value) {
+        Reflect.set(sandbox, key, value);
+      },
       enumerable: Object.prototype.propertyIsEnumerable.call(sandbox, key),
       configurable: true,
     });

@@ -1,12 +1,15 @@
 // The HTTP behind `fetch`.
 
+import { loadPart } from '../../lazy.js';
 import { finished } from '../stream/finished.js';
+import { pipeline } from '../stream/pipeline.js';
 import { URL } from '../url/url.js';
 import { fromNodeReadable } from '../web/streams/adapters.js';
 import { ClientRequest } from './http.js';
 
 const USUAL_HEADERS = {
   accept: '*/*',
+  'accept-encoding': 'gzip, deflate',
   'accept-language': '*',
   'sec-fetch-mode': 'cors',
   'user-agent': 'node',
@@ -29,6 +32,19 @@ const send = ({ url, method, headers, body }, signal) =>
     request.on('error', reject).end(body);
   });
 
+/** @param {any} response */
+function decompressed(response) {
+  const coding = String(response.headers['content-encoding']).toLowerCase();
+  if (!['br', 'deflate', 'gzip', 'x-gzip'].includes(coding)) return response;
+  const { zlib } = loadPart('node/zlib/index.js');
+  // A failure reaches the reader through the last stream.
+  return pipeline(
+    response,
+    coding === 'br' ? zlib.createBrotliDecompress() : zlib.createUnzip(),
+    () => {},
+  );
+}
+
 /**
  * Gives the last response, with its body as a web stream.
  * @type {(message: Message, redirect: string, signal: any) => Promise<Record<string, any>>}
@@ -40,7 +56,7 @@ export const exchange = async (message, redirect, signal) => {
     const { statusCode: status, statusMessage: statusText, headers, rawHeaders } = response;
     if (![301, 302, 303, 307, 308].includes(status) || !headers.location || redirect === 'manual') {
       const isEmpty = message.method === 'HEAD' || [204, 205, 304].includes(status);
-      const body = isEmpty ? null : fromNodeReadable(response);
+      const body = isEmpty ? null : fromNodeReadable(decompressed(response));
       if (isEmpty) finished(response.resume(), () => {});
       return { status, statusText, rawHeaders, body, url: message.url, redirected: count > 0 };
     }

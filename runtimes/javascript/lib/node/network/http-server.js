@@ -38,7 +38,7 @@ const serve = (server, socket) => {
       owed[0]?.emit('timeout', socket) || server.emit('timeout', socket) || socket.destroy(),
     close() {
       server[OWED].delete(socket);
-      for (const response of owed) response.destroy();
+      for (const message of owed.flatMap((response) => [response.req, response])) message.destroy();
     },
   });
   for (const [name, listener] of listeners) socket.on(name, listener);
