@@ -30,7 +30,7 @@ static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
 /// Part of every image's key. Raise it when the host changes what it saves, or what a guest sees
 /// while it boots.
-const IMAGE_FORMAT: &str = "5";
+const IMAGE_FORMAT: &str = "6";
 
 /// A runtime's programs, by name. An interpreter is named for its runtime.
 pub(crate) type Loaded = HashMap<&'static str, Executable>;

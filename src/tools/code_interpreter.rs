@@ -57,9 +57,11 @@ impl Tool for ExecuteCode {
     const NAME: &str = "CODEINTERPRETER_EXECUTE_CODE";
     const DESCRIPTION: &str = "Run Python 3.15 as a notebook cell, in /home/user. Variables and files last between \
         calls with the same sandbox_id. Returns stdout, stderr, any error, and results: charts and the value of the \
-        last expression. It has numpy, pandas, matplotlib, seaborn, scipy, scikit-learn, statsmodels, sympy, \
-        networkx, Pillow (no JPEG), openpyxl, pypdf, reportlab, bs4, lxml and sqlite3. !command and \
-        subprocess run GNU bash and its tools. It has no network, pip or threads.";
+        last expression. It has numpy, pandas (with Parquet), matplotlib, seaborn, plotly, scipy, scikit-learn, \
+        statsmodels, sympy, networkx, Pillow, openpyxl, python-docx, python-pptx, pdfplumber, pypdf, reportlab, bs4, \
+        lxml, sqlite3 and pytest. !command and subprocess run GNU bash and its tools. There is no network. %pip \
+        installs pure Python packages that the operator offers, and never native ones such as pyarrow, torch or \
+        opencv. Threads and processes work, but share one core.";
 
     async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
         let run = Run {
@@ -94,7 +96,8 @@ impl Tool for RunTerminalCommand {
     const DESCRIPTION: &str = "Run a command in GNU bash. Each call is a fresh shell in /home/user: files and \
         background jobs last between calls with the same sandbox_id, but cd and variables do not. Returns stdout, \
         stderr and exit_code. It has coreutils, grep, sed, awk, find, diff, patch, tar, gzip, xz, zip, jq, bc, ps, \
-        python and node. It has no network, git, compiler or package manager.";
+        make, python, pytest, node 20 and tsx. There is no network, git, apt or C compiler. pip and npm install \
+        pure packages that the operator offers, and never native ones.";
 
     async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
         let run = Run {

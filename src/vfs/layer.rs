@@ -1,4 +1,5 @@
-//! Read-only folders in `/`, `/usr` and `/usr/share`, which runtimes bring and all sandboxes share.
+//! Read-only folders in `/`, `/usr`, `/usr/share` and `/usr/lib`, which runtimes bring and all
+//! sandboxes share.
 //!
 //! On disk a layer is an index of its entries, parents first, and one file of their contents.
 
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::inode::{Body, Directory, Inode, Link};
-use super::skeleton::{SHARE, SKELETON, USR};
+use super::skeleton::{LIB, SHARE, SKELETON, USR};
 use super::{CHUNK, Clock, Content, Ino, LastBlob, Name, ROOT, Tree};
 
 const INDEX: &str = "layer.json";
@@ -21,6 +22,7 @@ enum Parent {
     Root,
     Usr,
     Share,
+    Lib,
     /// Another entry, by its position.
     Entry(usize),
 }
@@ -63,6 +65,7 @@ impl Layer {
                 Parent::Root => ROOT,
                 Parent::Usr => USR,
                 Parent::Share => SHARE,
+                Parent::Lib => LIB,
                 Parent::Entry(position) => Ino(first.0 + position as u64),
             };
             let holder = layer.position(parent).and_then(|at| layer.inodes.get_mut(at));
@@ -114,9 +117,9 @@ impl Tree {
 
     /// Lets a runtime that is being built add its folders.
     pub fn unseal(&mut self) {
-        self.inode_mut(ROOT).sealed = false;
-        self.inode_mut(USR).sealed = false;
-        self.inode_mut(SHARE).sealed = false;
+        for holder in [ROOT, USR, SHARE, LIB] {
+            self.inode_mut(holder).sealed = false;
+        }
     }
 
     /// The folders that have been added, as a layer that stays in memory.
@@ -148,7 +151,8 @@ impl Tree {
             let added = entries.filter(|(_, ino)| !SKELETON.contains_key(ino));
             added.map(move |(name, ino)| (parent, name.to_string(), ino))
         };
-        let holders = [(ROOT, Parent::Root), (USR, Parent::Usr), (SHARE, Parent::Share)];
+        let holders =
+            [(ROOT, Parent::Root), (USR, Parent::Usr), (SHARE, Parent::Share), (LIB, Parent::Lib)];
         let mut pending: Vec<_> =
             holders.into_iter().flat_map(|(ino, parent)| children(ino, parent)).collect();
         let mut added = Vec::new();

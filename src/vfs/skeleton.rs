@@ -8,8 +8,9 @@ use crate::store::BlobStore;
 
 pub(super) const USR: Ino = Ino(2);
 pub(super) const PROC: Ino = Ino(3);
-/// `/usr/share`, which more than one runtime adds to.
+/// `/usr/share` and `/usr/lib`, which more than one runtime adds to.
 pub(super) const SHARE: Ino = Ino(4);
+pub(super) const LIB: Ino = Ino(5);
 
 pub(super) static SKELETON: LazyLock<Table> = LazyLock::new(|| {
     let unused = BlobStore::new("".into());
@@ -27,6 +28,7 @@ pub(super) static SKELETON: LazyLock<Table> = LazyLock::new(|| {
     add(ROOT, "usr", system_folder());
     add(ROOT, "proc", system_folder());
     add(USR, "share", system_folder());
+    add(USR, "lib", system_folder());
     add(ROOT, "bin", sealed(Body::Symlink("usr/bin".into())));
     add(ROOT, "tmp", Inode { mode: 0o1777, ..folder() });
     add(ROOT, "opt", folder());

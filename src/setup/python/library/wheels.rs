@@ -7,6 +7,7 @@ use wasmtime::Result;
 
 use super::{LIBRARY, SITE_PACKAGES, STDLIB, member, unpack};
 use crate::guest;
+use crate::setup::cache::Key;
 use crate::setup::python::Python;
 use crate::setup::{
     Job, build_tree, embedded_text, inputs, install_file, interpreter, unlimited_tree,
@@ -21,7 +22,7 @@ const ARCHIVE: &str = "/usr/bytecode/all.zip";
 
 pub(super) fn install(job: &Job, tree: &mut Tree) -> Result<()> {
     unpack_wheels(job, tree)?;
-    let key = job.image_key().embedded("python/manifest.toml").embedded(PINS).embedded(COMPILER);
+    let key = Key::new().embedded("python/manifest.toml").embedded(PINS).embedded(COMPILER);
     // An entry of its own, so that a change to the driver does not compile them again.
     let folder = job.cache.entry("python-bytecode", &key, &job.progress, |folder| {
         let compiled = interpreter::compiled_module(job, &Python)?;
