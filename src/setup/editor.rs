@@ -7,12 +7,16 @@
 //! of instructions, named as wasmparser names them and separated by `; `. Constants, loads and
 //! calls may give their operand, and the one instruction in square brackets is the subject.
 
+mod rewrite;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use wasm_encoder::{ExportKind, ExportSection};
-use wasmparser::{BinaryReader, FunctionBody, KnownCustom, Name, Operator, Parser, Payload};
+use wasm_encoder::{ExportKind, ExportSection, TypeSection};
+use wasmparser::{
+    BinaryReader, FuncType, FunctionBody, KnownCustom, Name, Operator, Parser, Payload,
+};
 use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure};
 
@@ -22,6 +26,7 @@ pub(super) struct Editor<'a> {
     sections: Vec<(u8, &'a [u8])>,
     /// The module imports only functions.
     imports: u32,
+    signatures: Vec<FuncType>,
     types: Vec<u32>,
     bodies: Vec<Cow<'a, [u8]>>,
     /// Static functions may share a name.
@@ -44,6 +49,7 @@ impl<'a> Editor<'a> {
         let mut editor = Self {
             sections: Vec::new(),
             imports: 0,
+            signatures: Vec::new(),
             types: Vec::new(),
             bodies: Vec::new(),
             indices: HashMap::new(),
@@ -55,6 +61,10 @@ impl<'a> Editor<'a> {
             let payload = payload?;
             editor.sections.extend(payload.as_section().map(|(id, range)| (id, &wasm[range])));
             match payload {
+                Payload::TypeSection(types) => {
+                    editor.signatures =
+                        types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
+                }
                 Payload::ImportSection(imports) => editor.imports = imports.count(),
                 Payload::FunctionSection(types) => {
                     editor.types = types.into_iter().collect::<Result<_, _>>()?
@@ -86,10 +96,24 @@ impl<'a> Editor<'a> {
         self.push(name, like, body.into())
     }
 
+    /// For a function whose like is hard to name.
+    pub fn add_with_own_type(&mut self, name: &str, code: &str) -> Result<()> {
+        let module = self.module_of(code).with_context(|| format!("in {name}"))?;
+        let Editor { signatures, types, bodies, .. } = Editor::parse(&module)?;
+        let signature = &signatures[types[0] as usize];
+        let ty = self.signatures.iter().take_while(|it| *it != signature).count();
+        self.signatures.extend((ty == self.signatures.len()).then(|| signature.clone()));
+        self.append(name, ty.try_into()?, bodies[0].to_vec().into())
+    }
+
+    pub fn copy(&mut self, function: &str, name: &str) -> Result<()> {
+        self.push(name, function, self.bodies[self.slot(self.index(function)?)].clone())
+    }
+
     /// Gives a function a new body, in which the old one is `@original_<name>`.
     pub fn replace(&mut self, name: &str, code: &str) -> Result<()> {
         let slot = self.slot(self.index(name)?);
-        self.push(&format!("original_{name}"), name, self.bodies[slot].clone())?;
+        self.copy(name, &format!("original_{name}"))?;
         self.bodies[slot] = self.assemble(code).with_context(|| format!("in {name}"))?.into();
         Ok(())
     }
@@ -129,18 +153,29 @@ impl<'a> Editor<'a> {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        assemble(&self.sections, self.types.into_iter().zip(self.bodies), &[&self.exports])
+        let mut signatures = TypeSection::new();
+        for signature in self.signatures {
+            signatures
+                .ty()
+                .func_type(&signature.try_into().expect("no signature refers to a type"));
+        }
+        let functions = self.types.into_iter().zip(self.bodies);
+        assemble(&self.sections, functions, &[&signatures, &self.exports])
     }
 
     fn push(&mut self, name: &str, like: &str, body: Cow<'a, [u8]>) -> Result<()> {
+        self.append(name, self.types[self.slot(self.index(like)?)], body)
+    }
+
+    fn append(&mut self, name: &str, ty: u32, body: Cow<'a, [u8]>) -> Result<()> {
         let index = self.imports + u32::try_from(self.bodies.len())?;
-        self.types.push(self.types[self.slot(self.index(like)?)]);
+        self.types.push(ty);
         self.bodies.push(body);
         self.indices.entry(name.to_owned().into()).or_default().push(index);
         Ok(())
     }
 
-    fn index(&self, name: &str) -> Result<u32> {
+    pub fn index(&self, name: &str) -> Result<u32> {
         match self.indices.get(name).map_or(&[][..], Vec::as_slice) {
             [index] => Ok(*index),
             others => bail!("{} functions are named {name}", others.len()),
@@ -151,14 +186,18 @@ impl<'a> Editor<'a> {
         (index - self.imports) as usize
     }
 
-    fn assemble(&self, code: &str) -> Result<Vec<u8>> {
+    fn module_of(&self, code: &str) -> Result<Vec<u8>> {
         let mut pieces = code.split('@');
         let mut text = format!("(module (func {}", pieces.next().unwrap_or_default());
         for piece in pieces {
             let end = piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len());
             text = format!("{text}{}{}", self.index(&piece[..end])?, &piece[end..]);
         }
-        let module = wat::parse_str(text + "\n))")?;
+        Ok(wat::parse_str(text + "\n))")?)
+    }
+
+    fn assemble(&self, code: &str) -> Result<Vec<u8>> {
+        let module = self.module_of(code)?;
         for payload in Parser::new(0).parse_all(&module) {
             if let Payload::CodeSectionEntry(body) = payload? {
                 return Ok(body.as_bytes().to_vec());
@@ -205,6 +244,9 @@ impl<'a> Editor<'a> {
                 Operator::Call { function_index } => {
                     format!("{name} {}", self.names.get(&function_index).unwrap_or(&"?"))
                 }
+                Operator::CallIndirect { type_index, .. } => {
+                    format!("{name} {:?}", self.signatures[type_index as usize].params())
+                }
                 _ => name.to_owned(),
             };
             instructions.push(Instruction { slot, bytes: start..reader.original_position(), text });
@@ -221,20 +263,34 @@ mod tests {
         (func $double (param i32) (result i32) (i32.mul (local.get 0) (i32.const 2)))
         (func $answer (result i32) (i32.add (call $double (i32.const 7)) (i32.const 7))))";
 
+    fn answer_of(mut editor: Editor) -> i32 {
+        editor.export("answer", "answer").unwrap();
+        let engine = wasmtime::Engine::default();
+        let mut store = wasmtime::Store::new(&engine, ());
+        let module = wasmtime::Module::new(&engine, editor.finish()).unwrap();
+        let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
+        let answer = instance.get_typed_func::<(), i32>(&mut store, "answer").unwrap();
+        answer.call(&mut store, ()).unwrap()
+    }
+
     #[test]
     fn edits_change_what_the_module_computes() {
         let original = wat::parse_str(MODULE).unwrap();
         let mut editor = Editor::parse(&original).unwrap();
         editor.edit("answer", "[I32Const 7]; Call double", "i32.const {}000").unwrap();
         editor.replace("double", "(param i32) (result i32) (call @original_double (call @original_double (local.get 0)))").unwrap();
-        editor.export("answer", "answer").unwrap();
+        assert_eq!(answer_of(editor), 28007);
+    }
 
-        let engine = wasmtime::Engine::default();
-        let mut store = wasmtime::Store::new(&engine, ());
-        let module = wasmtime::Module::new(&engine, editor.finish()).unwrap();
-        let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
-        let answer = instance.get_typed_func::<(), i32>(&mut store, "answer").unwrap();
-        assert_eq!(answer.call(&mut store, ()).unwrap(), 28007);
+    #[test]
+    fn a_rewrite_can_use_locals_of_its_own() {
+        let original = wat::parse_str(MODULE).unwrap();
+        let mut editor = Editor::parse(&original).unwrap();
+        let code = "local.tee $factor {} local.get $factor i32.add";
+        let code_for = |instruction: &str| (instruction == "I32Mul").then(|| code.to_owned());
+        editor.rewrite("double", None, "(local $factor i32)", code_for).unwrap();
+        assert!(editor.rewrite("answer", None, "", code_for).is_err());
+        assert_eq!(answer_of(editor), 23);
     }
 
     #[test]

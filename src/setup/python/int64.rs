@@ -153,11 +153,12 @@ fn memory_error(editor: &Editor) -> Result<u32> {
 }
 
 /// Each gives an `i64` from the `i64`s `$a` and `$b`: exact if it fits 32 bits, and past them if not.
-const OPERATIONS: [(&str, &str); 6] = [
+const OPERATIONS: [(&str, &str); 7] = [
     ("add", "(i64.add (local.get $a) (local.get $b))"),
     ("subtract", "(i64.sub (local.get $a) (local.get $b))"),
     ("multiply", "(i64.mul (local.get $a) (local.get $b))"),
     ("square", "(i64.mul (local.get $a) (local.get $a))"),
+    ("lcm", "(call @wide_lcm (local.get $a) (local.get $b))"),
     (
         "left_shift",
         "(i64.shl (local.get $a) (select (local.get $b) (i64.const 32) (i64.lt_u (local.get $b) (i64.const 32))))",
@@ -167,6 +168,17 @@ const OPERATIONS: [(&str, &str); 6] = [
         "(i64.trunc_sat_f64_s (f64.nearest (call @pow (f64.convert_i64_s (local.get $a)) (f64.convert_i64_s (local.get $b)))))",
     ),
 ];
+
+const LCM: &str = "(param $a i64) (param $b i64) (result i64) (local $product i64)
+    (local.set $product (i64.mul (local.get $a) (local.get $b)))
+    (if (i64.eqz (local.get $product)) (then (return (i64.const 0))))
+    (loop $euclid
+        (local.get $b)
+        (local.set $b (i64.rem_s (local.get $a) (local.get $b)))
+        (local.set $a)
+        (br_if $euclid (i64.ne (local.get $b) (i64.const 0))))
+    (local.set $a (i64.div_s (local.get $product) (local.get $a)))
+    (select (local.get $a) (i64.sub (i64.const 0) (local.get $a)) (i64.gt_s (local.get $a) (i64.const 0)))";
 
 const LOOP_PARAMETERS: &str =
     "(param $arrays i32) (param $sizes i32) (param $steps i32) (param $data i32)";
@@ -186,11 +198,16 @@ fn refuse_to_wrap(editor: &mut Editor, strings: &mut Strings) -> Result<()> {
         "(param i32 i32) (result i32) (call @raise_overflow) (i32.const -1)",
     )?;
 
+    editor.add_with_own_type("wide_lcm", LCM)?;
+
     // Both are 32 bits wide, and NumPy picks loops from either.
     for kind in ["INT", "LONG"] {
         for (operation, formula) in OPERATIONS {
             let name = format!("{kind}_{operation}");
             editor.replace(&name, &elementwise(&name, formula))?;
+        }
+        for (operation, formula) in &OPERATIONS[..3] {
+            editor.replace(&format!("{kind}_{operation}_indexed"), &indexed(formula))?;
         }
         editor.replace(&format!("{kind}_dot"), &dot())?;
         editor.replace(&format!("{kind}_matmul"), &matmul(kind))?;
@@ -244,6 +261,27 @@ fn elementwise(name: &str, formula: &str) -> String {
     );
     let locals = "(local $i i32) (local $a i64) (local $b i64) (local $result i64)";
     format!("{LOOP_PARAMETERS} {locals} {}", repeat("i", &item("sizes", 0), &body))
+}
+
+/// For `np.add.at` and its like. The arrays are the target, indices and values. The fourth step is
+/// the target's length, from which a negative index counts.
+fn indexed(formula: &str) -> String {
+    let element = |n| address(item("arrays", n), &[("i", item("steps", n))]);
+    let target = address(item("arrays", 0), &[("at", item("steps", 0))]);
+    let body = format!(
+        "(if (i32.lt_s (local.tee $at (i32.load {})) (i32.const 0))
+            (then (local.set $at (i32.add (local.get $at) {}))))
+        (local.set $a (i64.load32_s {target})) (local.set $b (i64.load32_s {}))
+        (local.set $result {formula})
+        (if {OVERFLOWED} (then (call @raise_overflow) (return (i32.const -1))))
+        (i64.store32 {target} (local.get $result))",
+        element(1),
+        item("steps", 3),
+        element(2),
+    );
+    let locals = "(local $i i32) (local $at i32) (local $a i64) (local $b i64) (local $result i64)";
+    let each = repeat("i", &item("sizes", 0), &body);
+    format!("(param i32) {LOOP_PARAMETERS} (result i32) {locals} {each} (i32.const 0)")
 }
 
 fn dot() -> String {

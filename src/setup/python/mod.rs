@@ -3,6 +3,7 @@
 mod int64;
 mod interface;
 mod library;
+mod linux;
 mod sqlite;
 
 use std::io::BufReader;
@@ -24,6 +25,8 @@ impl Recipe for Python {
     fn module_key(&self, key: Key) -> Key {
         key.text(include_str!("../assemble.rs"))
             .text(include_str!("../editor.rs"))
+            .text(include_str!("../editor/rewrite.rs"))
+            .text(linux::SOURCE)
             .text(include_str!("interface.rs"))
             .text(include_str!("int64.rs"))
             .text(include_str!("sqlite.rs"))
@@ -35,6 +38,7 @@ impl Recipe for Python {
         let mut editor = Editor::parse(&wasm)?;
         let mut strings = interface::Strings::default();
         int64::apply(&mut editor, &mut strings)?;
+        linux::apply(&mut editor, &mut strings)?;
         sqlite::apply(&mut editor, &mut strings)?;
         interface::apply(&mut editor, strings)?;
         Ok(editor.finish())
