@@ -26,7 +26,11 @@ Path("answers.json").write_text(json.dumps(answers))
 
 # Whatever the damage, reading gives a frame or an error that says so. A checksum would be needed to notice it all.
 rng = random.Random(seed)
-whole = samples["gappy"][["Int64", "str", "category", "lists", "struct"]].head(20).to_parquet(compression=None)
+whole = (
+    samples["gappy"][["Int64", "str", "category", "lists", "struct", "zoned", "period"]]
+    .head(20)
+    .to_parquet(compression=None)
+)
 for _ in range(150):
     damaged = bytearray(whole)
     damaged[rng.randrange(len(whole))] = rng.randrange(256)
