@@ -47,7 +47,7 @@ const provide = (operand, options) => {
   const key = encodeURIComponent(name ? operand : path.resolve(operand));
   const project = new Project(`${CACHE}/${key.replaceAll('%', '+')}`);
   const isThere = name && isFile(project.file);
-  if (!isThere) reify(project, new Options([]), { operands: [operand] });
+  if (!isThere) reify([project], new Options([]), { operands: [operand] });
   const [added] = Object.keys(project.manifest.dependencies);
   const modules = `${project.folder}/node_modules`;
   return [readManifest(`${modules}/${added}/package.json`) ?? {}, `${modules}/.bin`];

@@ -1,99 +1,24 @@
 // `npm install`, `ci`, `uninstall`, `update` and `prune`.
 
 import { isFile, readText } from '../modules/files.js';
-import { currentDirectory } from '../node/fs/calls.js';
-import { path } from '../node/path.js';
 import { process } from '../node/process.js';
 import { apply } from './apply.js';
+import { addAll, forget } from './dependencies.js';
 import { adoptInstalled } from './installed.js';
 import { Journal } from './journal.js';
 import { INSTALL_SCRIPTS, lockOf } from './lockfile.js';
-import { Refusal } from './offers.js';
 import { NpmError, say } from './output.js';
-import { combined, plan } from './plan.js';
-import { jsonFor, Project, readManifest, sortedByKey } from './project.js';
-import { runInstallScript, runOwnScript } from './scripts.js';
-import { checkedName, isVersion, parseSpec, semver, splitOperand } from './spec.js';
+import { plan } from './plan.js';
+import { jsonFor, Project, readManifest } from './project.js';
+import { runInstallScript, runOwnScripts } from './scripts.js';
+import { splitOperand } from './spec.js';
 import { isBuiltIn, Stage } from './stage.js';
-import { FIELDS } from './tree.js';
 
 /** @import { Options } from './options.js' */
 /** @import { Plan, Wishes } from './plan.js' */
 /** @import { Manifest } from './project.js' */
-/** @import { Spec } from './spec.js' */
-/** @import { Release } from './stage.js' */
 
 /** @typedef {Partial<Wishes> & {operands?: string[], removed?: string[]}} Change */
-
-/** @type {(manifest: Manifest, name: string, fields?: string[]) => void} */
-const forget = (manifest, name, fields = Object.values(FIELDS)) => {
-  for (const field of fields.filter((it) => Object.hasOwn(manifest[it] ?? {}, name))) {
-    delete manifest[field][name];
-    if (Object.keys(manifest[field]).length === 0) delete manifest[field];
-  }
-};
-
-/** @type {(project: Project, name: string, spec: Spec, release: Release, options: Options) => string} */
-const textToSave = ({ folder }, name, spec, { manifest: { version } }, options) => {
-  if (!('wanted' in spec))
-    return 'path' in spec ? `file:${path.relative(folder, spec.path)}` : spec.address;
-  const usual = options.isOn('save-exact') ? version : `^${version}`;
-  const isLoose = spec.kind === 'tag' || spec.wanted === '*' || isVersion(spec.wanted);
-  const range =
-    isLoose || semver('ranges/subset')(usual, spec.wanted, { loose: true }) ? usual : spec.wanted;
-  return spec.name === name ? range : `npm:${spec.name}@${range}`;
-};
-
-/** @type {(project: Project, operand: string, stage: Stage, options: Options) => [string, Release]} */
-const add = (project, operand, stage, options) => {
-  const { manifest } = project;
-  const [given, text] = splitOperand(operand);
-  const listedIn = (/** @type {string} */ name) =>
-    Object.values(FIELDS).findLast((field) => Object.hasOwn(manifest[field] ?? {}, name));
-  // A bare name keeps to the range that the project already has for it.
-  const listed =
-    given && !text && !project.isGlobal ? manifest[listedIn(given) ?? '']?.[given] : undefined;
-  const spec = parseSpec(
-    given ?? operand,
-    listed ?? text,
-    listed ? project.folder : currentDirectory(),
-  );
-  const release = stage.find(spec);
-  const name = given ?? checkedName(release.manifest.name ?? path.basename(release.link ?? ''));
-  const asked = Object.entries(FIELDS).find(([type]) => options.isOn(`save-${type}`))?.[1];
-  const field =
-    (project.isGlobal ? undefined : asked) ??
-    (options.isOn('dev') ? FIELDS.dev : listedIn(name)) ??
-    FIELDS.prod;
-  const mayShare = field === FIELDS.dev ? FIELDS.peer : field === FIELDS.peer && FIELDS.dev;
-  forget(
-    manifest,
-    name,
-    Object.values(FIELDS).filter((it) => it !== field && it !== mayShare),
-  );
-  manifest[field] = sortedByKey({
-    ...manifest[field],
-    [name]: textToSave(project, name, spec, release, options),
-  });
-  return [name, release];
-};
-
-/** @type {(project: Project, operands: string[], stage: Stage, options: Options) => Wishes['added']} */
-const addAll = (project, operands, stage, options) => {
-  /** @type {NpmError[]} */
-  const faults = [];
-  const added = operands.flatMap((operand) => {
-    try {
-      return [add(project, operand, stage, options)];
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      faults.push(error);
-      return [];
-    }
-  });
-  if (faults.length > 0) throw combined(faults);
-  return new Map(added);
-};
 
 /** @param {Options} options */
 export function omittedTypes(options) {
@@ -131,10 +56,14 @@ function runInstallScripts({ wanted, kept }) {
   }
 }
 
-/** @type {(planned: Plan, journal: Journal, options: Options, before: string) => void} */
+/**
+ * @type {(planned: Plan, journal: Journal, options: Options, before: Map<Project, string>) => void}
+ */
 const save = ({ root }, journal, options, before) => {
-  const { file, lockfile, manifest } = root.project;
-  if (JSON.stringify(manifest) !== before) journal.write(file, jsonFor(file, manifest));
+  for (const [{ file, manifest }, text] of before) {
+    if (JSON.stringify(manifest) !== text) journal.write(file, jsonFor(file, manifest));
+  }
+  const { file, lockfile } = root.project;
   if (!options.isOn('package-lock', true)) return;
   const text = jsonFor(isFile(lockfile) ? lockfile : file, lockOf(root));
   if (!isFile(lockfile) || readText(lockfile) !== text) journal.write(lockfile, text);
@@ -154,18 +83,23 @@ function checkOverrides({ overrides = {} }) {
 }
 
 /**
- * Either all of it happens or none.
- * @type {(project: Project, options: Options, change: Change) => Plan}
+ * Either all of it happens or none. Workspaces share their owner's tree.
+ * @type {(targets: Project[], options: Options, change: Change) => Plan}
  */
-export const reify = (project, options, { operands = [], removed = [], ...wishes }) => {
+export const reify = (targets, options, { operands = [], removed = [], ...wishes }) => {
+  const project = targets[0].owner ?? targets[0];
   checkOverrides(project.manifest);
   if (project.isGlobal) adoptInstalled(project);
-  const before = JSON.stringify(project.manifest);
+  const before = new Map(targets.map((it) => [it, JSON.stringify(it.manifest)]));
   const stage = new Stage();
   const journal = new Journal(stage);
   try {
-    for (const name of removed) forget(project.manifest, name);
-    const added = addAll(project, operands, stage, options);
+    let added = new Map();
+    for (const target of targets) {
+      for (const name of removed) forget(target.manifest, name);
+      const found = addAll(target, operands, stage, options);
+      if (target === project) added = found;
+    }
     const rules = { ignoresPeers: options.isOn('legacy-peer-deps'), forces: options.isOn('force') };
     const usual = { added, renews: () => false, omitted: omittedTypes(options), isClean: false };
     const planned = plan(project, stage, rules, { ...usual, ...wishes });
@@ -186,23 +120,19 @@ export const reify = (project, options, { operands = [], removed = [], ...wishes
 
 /** @type {(options: Options, change: Change) => number} */
 const installProject = (options, change) => {
-  const project = Project.find(options);
+  const [chosen] = Project.chosen(options);
+  const project = chosen.owner ?? chosen;
   project.requireManifest();
-  const runsScripts = !['ignore-scripts', 'dry-run', 'package-lock-only'].some((it) =>
-    options.isOn(it),
-  );
-  /** @param {string[]} events */
-  const firstFailure = (events) =>
-    events.reduce((status, event) => status || (runsScripts ? runOwnScript(project, event) : 0), 0);
-  const planned = reify(project, options, change);
+  const planned = reify([project], options, change);
+  const isTrial = options.isOn('dry-run') || options.isOn('package-lock-only');
   if (change.isClean) planned.installed.clear();
-  const status = firstFailure([...INSTALL_SCRIPTS, 'prepare']);
+  const status = isTrial ? 0 : runOwnScripts(project, [...INSTALL_SCRIPTS, 'prepare'], options);
   if (status === 0) say(summary(planned));
   return status;
 };
 
 /** @type {(options: Options, change: Change) => void} */
-const alter = (options, change) => say(summary(reify(Project.find(options), options, change)));
+const alter = (options, change) => say(summary(reify(Project.chosen(options), options, change)));
 
 /** @type {(options: Options, operands: string[]) => number | void} */
 export const install = (options, operands) => {

@@ -97,7 +97,8 @@ const asObject = (rows) =>
 
 /** @type {(options: Options, names: string[]) => number} */
 export const list = (options, names) => {
-  const project = Project.find(options);
+  const nearest = Project.find(options);
+  const project = nearest.owner ?? nearest;
   if (project.isGlobal) adoptInstalled(project);
   const depth = Number(
     options.value('depth') ?? (options.isOn('all') || names.length > 0 ? Infinity : 0),

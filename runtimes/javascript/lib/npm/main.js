@@ -14,11 +14,14 @@ const USAGE = `npm <command>
 
   install [SPEC...]   add packages, or install those in package.json
   ci                  install exactly what package-lock.json has
-  uninstall, update, prune, ls, view, init, pkg, root, prefix
+  uninstall, update, prune, ls, view, init, pkg, version, pack, root, prefix
   run SCRIPT, test, start, stop, exec
 
 Packages come from this sandbox's shelf, and must be all JavaScript.
 typescript, tsx, ts-node and @types/node are built in.`;
+
+const TAKE_WORKSPACES =
+  /^(?:run|run-script|test|t|start|stop|install|i|add|ci|uninstall|remove|rm)$/;
 
 /** @type {(file: string, name: string) => Command} */
 const from = (file, name) => (options, operands) =>
@@ -43,6 +46,8 @@ const COMMANDS = {
   'ls list': from('list.js', 'list'),
   'view info show v': from('view.js', 'view'),
   'init create': from('manifest.js', 'init'),
+  version: from('manifest.js', 'version'),
+  pack: from('pack.js', 'pack'),
   pkg: from('manifest.js', 'pkg'),
   'exec x': from('exec.js', 'exec'),
   'run run-script': run,
@@ -65,8 +70,10 @@ const dispatch = (options, [name, ...operands]) => {
   const command = Object.entries(COMMANDS).find(([names]) => names.split(' ').includes(name))?.[1];
   if (!command)
     throw new NpmError('ENOTSUP', `\`npm ${name}\` is not available in this sandbox.\n${USAGE}`);
-  const barred = ['workspace', 'workspaces', 'tag'].find((option) => options.given.has(option));
-  if (barred) throw new NpmError('ENOTSUP', `--${barred} is not available in this sandbox`);
+  const choosing = TAKE_WORKSPACES.test(name) ? [] : ['workspace', 'workspaces'];
+  const barred = ['tag', ...choosing].find((option) => options.given.has(option));
+  if (barred)
+    throw new NpmError('ENOTSUP', `npm ${name} --${barred} is not available in this sandbox`);
   if (options.given.has('registry'))
     warn("--registry has no effect: packages come from this sandbox's shelf");
   for (const option of options.unknown)

@@ -1,11 +1,14 @@
-// `npm init` and `npm pkg`, which write `package.json`.
+// `npm init`, `pkg` and `version`, which write `package.json`.
 
 import { isFile } from '../modules/files.js';
 import { currentDirectory } from '../node/fs/calls.js';
 import { writeFile } from '../node/fs/contents.js';
 import { path } from '../node/path.js';
+import { process } from '../node/process.js';
 import { answer, asJson, NpmError, say } from './output.js';
-import { jsonFor, Project } from './project.js';
+import { jsonFor, Project, readManifest } from './project.js';
+import { NPM_VERSION, runOwnScripts } from './scripts.js';
+import { semver } from './spec.js';
 
 /** @import { Options } from './options.js' */
 /** @import { Manifest } from './project.js' */
@@ -87,4 +90,31 @@ export const pkg = (options, [action, ...fields]) => {
     else delete holder[key];
   }
   writeFile(file, jsonFor(file, manifest));
+};
+
+/** @type {(options: Options, operands: string[]) => number | void} */
+export const version = (options, [wanted]) => {
+  const project = Project.find(options);
+  const { file, lockfile, manifest } = project;
+  if (wanted === undefined) {
+    const own = manifest.version && { [project.name]: manifest.version };
+    return answer(asJson({ ...own, npm: NPM_VERSION, ...process.versions }));
+  }
+  project.requireManifest();
+  const next =
+    semver('functions/clean')(wanted) ??
+    semver('functions/inc')(manifest.version ?? '0.0.0', wanted, options.value('preid'));
+  if (!next) throw new NpmError('', `Invalid version: ${wanted}`);
+  if (next === manifest.version && !options.isOn('allow-same-version'))
+    throw new NpmError('', 'Version not changed');
+  const status = runOwnScripts(project, ['preversion'], options);
+  if (status !== 0) return status;
+  manifest.version = next;
+  writeFile(file, jsonFor(file, manifest));
+  const lock = readManifest(lockfile);
+  if (lock) {
+    for (const entry of [lock, lock.packages?.[''] ?? {}]) entry.version = next;
+    writeFile(lockfile, jsonFor(lockfile, lock));
+  }
+  return runOwnScripts(project, ['version', 'postversion'], options) || answer(`v${next}`);
 };

@@ -9,12 +9,16 @@ const SHORT = {
   ...{ C: 'prefix', c: 'call', w: 'workspace' },
 };
 
-const WITH_VALUE = `cache call depth include location loglevel omit only package prefix registry tag
-  workspace`.split(/\s+/);
+const WITH_VALUE =
+  `cache call depth include location loglevel omit only pack-destination package preid
+  prefix registry tag  workspace`.split(/\s+/);
 const SWITCHES = `all dev dry-run force global help if-present ignore-scripts install json
   legacy-peer-deps optional package-lock package-lock-only production save save-dev save-exact
-  save-optional save-peer save-prod silent version yes`.split(/\s+/);
-const HARMLESS = `audit cache color foreground-scripts fund offline prefer-offline prefer-online
+  save-optional save-peer save-prod silent version workspaces yes allow-same-version include-workspace-root`.split(
+  /\s+/,
+);
+const HARMLESS =
+  `audit cache color foreground-scripts fund git-tag-version offline prefer-offline prefer-online
   progress quiet update-notifier verbose`.split(/\s+/);
 
 export class Options {
@@ -33,6 +37,8 @@ export class Options {
     for (let word; (word = args.shift()) !== undefined;) {
       if (word === '--') break;
       if (!/^-./.test(word)) this.operands.push(word);
+      else if (/^--?ws$/.test(word)) this.#take('workspaces', args);
+      else if (/^-\w=/.test(word)) this.#take(`${SHORT[word[1]] ?? word[1]}${word.slice(2)}`, args);
       else if (word.startsWith('--')) this.#take(word.slice(2), args);
       else {
         for (const letter of word.slice(1)) {

@@ -36,6 +36,11 @@ export function warn(text) {
   if (!verbosity.isSilent) log('warn', text);
 }
 
+/** @param {string} text */
+export function notice(text) {
+  if (!verbosity.isSilent) log('notice', text);
+}
+
 /** @param {Error & {code?: string}} error */
 export function complain({ code, message }) {
   log('error', code ? `code ${code}\n${message}` : message);

@@ -2,6 +2,7 @@
 
 import { ancestors, isFile, isFolder, readJson, readText } from '../modules/files.js';
 import { currentDirectory } from '../node/fs/calls.js';
+import { readdir } from '../node/fs/tree.js';
 import { path } from '../node/path.js';
 import { NpmError } from './output.js';
 
@@ -47,7 +48,22 @@ export const commandsOf = ({ name = '', bin }) =>
     .filter(([command]) => !/^\.{0,2}$/.test(command))
     .map(([command, file]) => [command, file]);
 
+/** @type {(root: string, pattern: string) => string[]} */
+const foldersMatching = (root, pattern) => {
+  const holder = path.resolve(root, pattern.replace(/\/\*$/, ''));
+  if (/[*?!{]/.test(path.relative(root, holder))) {
+    throw new NpmError('ENOTSUP', `A workspace must be a folder or end with /*, unlike ${pattern}`);
+  }
+  if (!pattern.endsWith('/*')) return [holder];
+  return isFolder(holder) ? readdir(holder).map((name) => `${holder}/${name}`) : [];
+};
+
 export class Project {
+  /** @type {Project[] | undefined} */
+  #workspaces;
+  /** @type {Project | undefined} The one that has this as a workspace, if it was found that way. */
+  owner;
+
   /**
    * @param {string} folder
    * @param {boolean} isGlobal
@@ -60,6 +76,43 @@ export class Project {
     this.manifest = (isGlobal ? undefined : readManifest(this.file)) ?? {};
   }
 
+  /** @returns {string} */
+  get name() {
+    return this.manifest.name ?? path.basename(this.folder);
+  }
+
+  /** @returns {Project[]} */
+  get workspaces() {
+    const { workspaces = [] } = this.manifest;
+    return (this.#workspaces ??= /** @type {string[]} */ (workspaces.packages ?? workspaces)
+      .flatMap((pattern) => foldersMatching(this.folder, pattern))
+      .filter((folder) => isFile(`${folder}/package.json`))
+      .map((folder) => Object.assign(new Project(folder), { owner: this })));
+  }
+
+  /**
+   * The workspaces that the options name, or else the nearest project.
+   * @param {Options} options
+   */
+  static chosen(options) {
+    const nearest = Project.find(options);
+    const names = options.all('workspace');
+    if (names.length === 0 && !options.isOn('workspaces')) return [nearest];
+    const root = nearest.owner ?? nearest;
+    /** @param {string} name */
+    const named = (name) => {
+      const within = `${path.resolve(name)}/`;
+      const found = root.workspaces.filter(
+        (it) => it.name === name || `${it.folder}/`.startsWith(within),
+      );
+      if (found.length === 0) throw new NpmError('', `No workspaces found: --workspace=${name}`);
+      return found;
+    };
+    const chosen = names.length > 0 ? [...new Set(names.flatMap(named))] : root.workspaces;
+    if (chosen.length === 0) throw new NpmError('', 'No workspaces found!');
+    return options.isOn('include-workspace-root') ? [root, ...chosen] : chosen;
+  }
+
   /** @param {Options} options */
   static find(options) {
     const prefix = options.value('prefix');
@@ -67,7 +120,10 @@ export class Project {
     const isRoot = (/** @type {string} */ folder) =>
       isFile(`${folder}/package.json`) || isFolder(`${folder}/node_modules`);
     const here = currentDirectory();
-    return new Project(path.resolve(prefix ?? ancestors(here).find(isRoot) ?? here));
+    const folder = path.resolve(prefix ?? ancestors(here).find(isRoot) ?? here);
+    const above = prefix ? [] : ancestors(folder).slice(1);
+    const members = above.flatMap((it) => new Project(it).workspaces);
+    return members.find((it) => it.folder === folder) ?? new Project(folder);
   }
 
   requireManifest() {

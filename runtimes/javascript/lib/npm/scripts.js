@@ -6,7 +6,7 @@ import { currentDirectory } from '../node/fs/calls.js';
 import { os } from '../node/os.js';
 import { path } from '../node/path.js';
 import { process } from '../node/process.js';
-import { answer, asJson, NpmError, say } from './output.js';
+import { answer, asJson, complain, NpmError, say } from './output.js';
 import { Project } from './project.js';
 
 /** @import { Options } from './options.js' */
@@ -83,7 +83,7 @@ export const runInstallScript = (folder, manifest, event) => {
  * Gives the exit code, which is 0 if there is no such script.
  * @type {(project: Project, event: string, args?: string[]) => number}
  */
-export const runOwnScript = ({ folder, manifest }, event, args = []) => {
+const runOwnScript = ({ folder, manifest }, event, args = []) => {
   const script = manifest.scripts?.[event];
   if (!script) return 0;
   const { name, version } = manifest;
@@ -93,6 +93,15 @@ export const runOwnScript = ({ folder, manifest }, event, args = []) => {
     .status;
 };
 
+/**
+ * Runs hooks until one fails, and gives its exit code.
+ * @type {(project: Project, events: string[], options: Options) => number}
+ */
+export const runOwnScripts = (project, events, options) =>
+  options.isOn('ignore-scripts')
+    ? 0
+    : events.reduce((status, event) => status || runOwnScript(project, event), 0);
+
 /** @type {(project: Project, options: Options) => void} */
 const listScripts = ({ manifest: { name, version, scripts = {} } }, options) => {
   if (options.isOn('json')) return answer(asJson(scripts));
@@ -101,9 +110,8 @@ const listScripts = ({ manifest: { name, version, scripts = {} } }, options) => 
     answer([`Scripts available in ${name}@${version} via \`npm run\`:`, ...lines].join('\n'));
 };
 
-/** @type {(options: Options, operands: string[]) => number | void} */
-export const run = (options, [event, ...args]) => {
-  const project = Project.find(options);
+/** @type {(project: Project, options: Options, operands: string[]) => number | void} */
+const runIn = (project, options, [event, ...args]) => {
   project.requireManifest();
   if (event === undefined) return listScripts(project, options);
   const scripts = (project.manifest.scripts ??= {});
@@ -116,10 +124,26 @@ export const run = (options, [event, ...args]) => {
       `Missing script: "${event}"\nThe scripts in ${project.file} are: ${known}`,
     );
   }
-  if (options.isOn('ignore-scripts')) return runOwnScript(project, event, args);
   return (
-    runOwnScript(project, `pre${event}`) ||
+    runOwnScripts(project, [`pre${event}`], options) ||
     runOwnScript(project, event, args) ||
-    runOwnScript(project, `post${event}`)
+    runOwnScripts(project, [`post${event}`], options)
   );
+};
+
+/**
+ * One workspace's failure does not stop the others.
+ * @type {(options: Options, operands: string[]) => number}
+ */
+export const run = (options, operands) => {
+  const statuses = Project.chosen(options).map((project) => {
+    try {
+      return runIn(project, options, operands);
+    } catch (error) {
+      if (!(error instanceof NpmError)) throw error;
+      complain(error);
+      return error.exitCode;
+    }
+  });
+  return statuses.findLast(Boolean) ?? 0;
 };

@@ -1,7 +1,9 @@
-// Unpacks a package's tarball. As under npm, only regular files come out, and none can leave its folder.
+// Reads and writes packages' tarballs. As under npm, only regular files come out, and none can
+// leave its folder.
 
 import { loadBuiltin } from '../modules/builtins.js';
 import { native } from '../native.js';
+import { concat } from '../node/buffer.js';
 import { readFile, writeFile } from '../node/fs/contents.js';
 import { chmod, mkdir } from '../node/fs/tree.js';
 import { path } from '../node/path.js';
@@ -10,6 +12,9 @@ import { NpmError } from './output.js';
 /** @typedef {{name: string, isExecutable: boolean, contents: Uint8Array}} Entry */
 
 const BLOCK = 512;
+const NAME_LENGTH = 100;
+/** npm's, so that the same files give the same tarball. */
+const PACKED_TIME = 499_162_500;
 const ELF = '\x7fELF';
 
 /** @type {(bytes: Uint8Array, start?: number, length?: number) => string} */
@@ -81,3 +86,36 @@ export const unpack = (file, folder, label) => {
   }
   return { files, binaries };
 };
+
+/** @type {(name: string, type: string, mode: number, contents: Uint8Array) => Uint8Array[]} */
+const member = (name, type, mode, contents) => {
+  const header = new Uint8Array(BLOCK);
+  /** @type {(start: number, text: string) => void} */
+  const put = (start, text) => header.set(native.encodeUtf8(text).subarray(0, NAME_LENGTH), start);
+  /** @type {(start: number, digits: number, value: number) => void} */
+  const putNumber = (start, digits, value) => put(start, value.toString(8).padStart(digits, '0'));
+  put(0, name);
+  putNumber(100, 7, mode);
+  putNumber(124, 11, contents.length);
+  putNumber(136, 11, PACKED_TIME);
+  put(148, `${' '.repeat(8)}${type}`);
+  put(257, 'ustar\x0000');
+  put(
+    148,
+    `${header
+      .reduce((sum, byte) => sum + byte)
+      .toString(8)
+      .padStart(6, '0')}\0`,
+  );
+  return [header, contents, new Uint8Array(-contents.length & (BLOCK - 1))];
+};
+
+/** @param {Entry[]} entries */
+export function archive(entries) {
+  const parts = entries.flatMap(({ name, isExecutable, contents }) => {
+    const whole = native.encodeUtf8(`${name}\0`);
+    const longName = whole.length > NAME_LENGTH ? member('././@LongLink', 'L', 0o644, whole) : [];
+    return [...longName, ...member(name, '0', isExecutable ? 0o755 : 0o644, contents)];
+  });
+  return concat([...parts, new Uint8Array(2 * BLOCK)]);
+}

@@ -1,10 +1,5 @@
 // A tree of packages, as `node_modules` folders hold them, and what each asks of the others.
 
-import { isFile, isFolder } from '../modules/files.js';
-import { readdir } from '../node/fs/tree.js';
-import { path } from '../node/path.js';
-import { NpmError } from './output.js';
-import { readManifest } from './project.js';
 import { checkedName, isInRange, parseSpec } from './spec.js';
 
 /** @import { Manifest, Project } from './project.js' */
@@ -32,31 +27,6 @@ export function bundledNames(manifest) {
   return Array.isArray(bundled) ? bundled : [];
 }
 
-/** @type {(folder: string, manifest: Manifest) => Record<string, string>} */
-const workspacesOf = (folder, { workspaces = [] }) => {
-  const members = (workspaces.packages ?? workspaces).flatMap((/** @type {string} */ pattern) => {
-    const [, holder] = /^([^*]*)\/\*$/.exec(pattern) ?? [];
-    if (holder === undefined && !pattern.includes('*')) return [pattern];
-    if (holder === undefined) {
-      throw new NpmError(
-        'ENOTSUP',
-        `A workspace must be a folder or end with /*, unlike ${pattern}`,
-      );
-    }
-    return isFolder(`${folder}/${holder}`)
-      ? readdir(`${folder}/${holder}`).map((it) => `${holder}/${it}`)
-      : [];
-  });
-  return Object.fromEntries(
-    members.flatMap((/** @type {string} */ member) => {
-      const file = path.join(folder, member, 'package.json');
-      return isFile(file)
-        ? [[readManifest(file)?.name ?? path.basename(member), `file:${member}`]]
-        : [];
-    }),
-  );
-};
-
 export class Package {
   /** @type {Map<string, Package>} */
   children = new Map();
@@ -72,7 +42,10 @@ export class Package {
   constructor(project, name, release, parent) {
     this.project = project;
     this.name = name;
-    this.release = release;
+    // A workspace's manifest may have been changed, and not yet saved.
+    const workspace = release.link && project.workspaces.find((it) => it.folder === release.link);
+    /** @type {Release} */
+    this.release = workspace ? { ...release, manifest: workspace.manifest } : release;
     this.parent = parent;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
@@ -127,9 +100,8 @@ export class Package {
       }
     }
     if (!isOwn) for (const name of bundledNames(manifest)) asked.delete(name);
-    if (!parent) {
-      for (const [name, text] of Object.entries(workspacesOf(folder, manifest)))
-        asked.set(name, ['prod', text]);
+    for (const member of parent ? [] : this.project.workspaces) {
+      asked.set(member.name, ['prod', `file:${member.folder}`]);
     }
     return [...asked]
       .sort(([a], [b]) => (a < b ? -1 : 1))

@@ -60,10 +60,11 @@ class Tokens {
   }
 
   /**
-   * Sucrase takes any member that is not a string literal for a number.
+   * Sucrase takes any member that is not a string literal for a number, and lets a member hide
+   * an enum of the same name.
    * @param {number} index
    */
-  isEnumWithComputedStrings(index) {
+  isIntricateEnum(index) {
     const inner = [...this.block(index)];
     const { string, backQuote, name } = this.types;
     const values = inner.flatMap((it) => {
@@ -79,7 +80,31 @@ class Tokens {
     );
     const isComputed = (/** @type {number[]} */ types) =>
       types.includes(backQuote) || (hasStrings && (types.length > 1 || types[0] === name));
-    return refersOutside || values.some(isComputed);
+    return members.has(this.text(index + 1)) || refersOutside || values.some(isComputed);
+  }
+
+  /**
+   * Sucrase declares only the first in `export const a = 1, b = 2`.
+   * @param {number} index
+   */
+  exportsSeveralVariables(index) {
+    if (!/^(?:const|let|var)$/.test(this.text(index + 1))) return false;
+    let after = index + 3;
+    while (this.all[after]?.isType) after++;
+    return this.text(this.all[after]?.rhsEndIndex ?? after) === ',';
+  }
+
+  /**
+   * Whether, with the types before it gone, this line could be read as part of the one above.
+   * @param {number} index
+   */
+  couldJoinLineAbove(index) {
+    if (!/^[([`+/-]/.test(this.text(index))) return false;
+    if (!this.source.slice(this.all[index - 1].end, this.all[index].start).includes('\n'))
+      return false;
+    let before = index - 1;
+    while (this.all[before]?.isType) before--;
+    return !['', ';', '{'].includes(this.text(before));
   }
 
   /** @param {number[]} indexes Of some tokens. */
@@ -106,6 +131,9 @@ export const survey = (parsed, { source, options }) => {
   const awaits = [];
   const enums = new Set();
   parsed.tokens.forEach(({ type, isType }, index) => {
+    if (!isType && parsed.tokens[index - 1]?.isType) {
+      found.needsCompiler ||= tokens.couldJoinLineAbove(index);
+    }
     if (type === tt.name) {
       const text = tokens.text(index);
       if (text === 'await' && !isType) {
@@ -120,9 +148,10 @@ export const survey = (parsed, { source, options }) => {
       const next = tokens.text(index + 1);
       if (next === '.') found.needsEsModule ||= type === tt._import;
       else if (next !== '(' && next !== ':') found.hasModuleSyntax = true;
+      found.needsCompiler ||= !isType && tokens.exportsSeveralVariables(index);
     } else if (type === tt._enum && !isType) {
       const name = tokens.text(index + 1);
-      found.needsCompiler ||= enums.has(name) || tokens.isEnumWithComputedStrings(index);
+      found.needsCompiler ||= enums.has(name) || tokens.isIntricateEnum(index);
       enums.add(name);
     } else if (type === tt.at) {
       found.needsCompiler = true;
