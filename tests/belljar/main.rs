@@ -11,6 +11,7 @@ mod library;
 mod lifecycle;
 mod limits;
 mod notebook;
+mod npm;
 mod packages;
 mod processes;
 mod setup;
