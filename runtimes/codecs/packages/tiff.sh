@@ -15,6 +15,10 @@ for header in tif_config tiffconf tiffvers; do
 done
 rm -f tif_win32.c
 program tiff -DNDEBUG -I. -I"$zlib" -I"$top/libjpeg-turbo/libjpeg-turbo/src" \
-    "$RECIPES/programs/codec.c" "$RECIPES"/programs/tiff/*.c tif_*.c "$top/libjpeg.a" \
-    "$zlib"/adler32.c "$zlib"/crc32.c "$zlib"/deflate.c "$zlib"/inffast.c "$zlib"/inflate.c \
+    "$RECIPES/programs/codec.c" "$RECIPES/programs/file/file.c" "$RECIPES/programs/tiff.c" \
+    tif_*.c "$top/libjpeg.a" "$zlib"/adler32.c "$zlib"/crc32.c "$zlib"/deflate.c "$zlib"/inffast.c "$zlib"/inflate.c \
     "$zlib"/inftrees.c "$zlib"/trees.c "$zlib"/zutil.c
+
+# For tools/lint/run, since some are generated.
+mkdir "$OUT/include"
+cp ./*.h "$top"/libjpeg-turbo/libjpeg-turbo/src/j*.h "$OUT/include"

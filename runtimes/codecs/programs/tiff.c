@@ -1,10 +1,13 @@
 // tiff decode: a file, as one block, to the size of a row and then rows with their samples
 // together. tiff encode: rows, to a block of JPEG tables and then a block for each strip. It writes
 // no tags.
-#include "file.h"
+#include "file/file.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <tiffio.h>
 
 // A picture is stored in strips, which are as wide as it is, or in tiles. Either is a piece here.
 typedef struct {
@@ -15,6 +18,56 @@ typedef struct {
     int planes;
     size_t sample_size;
 } Layout;
+
+// The library has said why on standard error.
+static void require(bool has_worked) {
+    if (!has_worked) {
+        exit(DAMAGED);
+    }
+}
+
+// The caller reads standard error last, so a pipe's worth of it would block both.
+static void report(const char *part, const char *format, va_list values) {
+    static int left = 20;
+    if (left > 0) {
+        left--;
+        (void)fprintf(stderr, "%s: ", part ? part : "TIFF");
+        (void)vfprintf(stderr, format, values);
+        (void)fputs(".\n", stderr);
+    }
+}
+
+static tmsize_t on_read(thandle_t file, void *to, tmsize_t size) {
+    return (tmsize_t)read_file(file, to, size);
+}
+
+static tmsize_t on_write(thandle_t file, void *from, tmsize_t size) {
+    return (tmsize_t)write_file(file, from, size);
+}
+
+static toff_t on_size(thandle_t file) {
+    return ((File *)file)->bytes.size;
+}
+
+static toff_t on_seek(thandle_t handle, toff_t offset, int whence) {
+    File *file = handle;
+    toff_t base = whence == SEEK_END ? file->bytes.size : file->position;
+    return file->position = whence == SEEK_SET ? offset : base + offset;
+}
+
+static int on_close(thandle_t file) {
+    (void)file;
+    return 0;
+}
+
+static TIFF *open_file(File *file, const char *mode) {
+    TIFFSetWarningHandler(NULL);
+    TIFFSetErrorHandler(report);
+    TIFF *tiff = TIFFClientOpen("TIFF", mode, file, on_read, on_write, on_seek, on_close, on_size,
+                                NULL, NULL);
+    require(tiff != NULL);
+    return tiff;
+}
 
 static uint32_t lesser(uint32_t one, uint32_t other) {
     return one < other ? one : other;
