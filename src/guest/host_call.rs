@@ -130,6 +130,7 @@ async fn answer(
         }
 
         Request::Spawn(child) => return Ok(Reply::Number(process.spawn(child).await?)),
+        Request::Fork => return Ok(Reply::Number(process.fork_interpreter(memory).await?)),
         Request::Watch(pid) => return Ok(Reply::Number(descriptors.add_pipe(member.watch(pid)?)?)),
         Request::Wait(Waiting { pid, block }) => {
             if let Some((pid, status)) = process.wait_for_child(memory, pid, block).await? {

@@ -26,11 +26,15 @@ use crate::vfs::{Layer, Tree};
 const MEMORY: &str = "memory";
 const INTERRUPT: &str = "interrupt.json";
 
+/// Tells a guest with threads that the running one has had its turn.
+const TURN_BIT: u8 = 1 << 6;
+
 const BOOT_TIMEOUT: Duration = Duration::from_mins(20);
 
+#[derive(Clone)]
 pub struct Image {
     pub(super) module: InstancePre<Process>,
-    pub(super) memory: File,
+    pub(super) memory: Arc<File>,
     pub(super) memory_len: usize,
     pub(super) interrupt_bits: InterruptBits,
     pub(super) layer: Arc<Layer>,
@@ -46,7 +50,7 @@ impl Image {
         ensure!(bits.iter().all(|(address, _)| *address < memory_len), "the image is cut short");
         Ok(Self {
             module: link(compiled)?,
-            memory,
+            memory: Arc::new(memory),
             memory_len,
             interrupt_bits: bits.into(),
             layer: Arc::new(Layer::load(folder, layer_number)?),
@@ -127,8 +131,13 @@ pub(super) async fn instantiate(
     store.epoch_deadline_async_yield_and_update(1);
     let instance = module.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").context("no memory is exported")?;
+    let turn_flag = instance.get_global(&mut *store, "turn_flag");
     store.epoch_deadline_callback(move |mut store| {
+        let address = turn_flag.and_then(|flag| flag.get(&mut store).i32()).filter(|it| *it != 0);
         let (bytes, process) = memory.data_and_store_mut(&mut store);
+        if let Some(byte) = address.and_then(|at| bytes.get_mut(at.cast_unsigned() as usize)) {
+            *byte |= TURN_BIT;
+        }
         process.on_tick(bytes)
     });
     Ok((instance, memory))

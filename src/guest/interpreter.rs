@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use wasmtime::{Result, Store, TypedFunc};
+use wasmtime::{Instance, Memory, Result, Store, TypedFunc};
 
 use super::console::Console;
 use super::files::Descriptors;
@@ -18,6 +18,8 @@ use super::{Deadline, End, Image, Outcome, Streams, System, mapping};
 
 pub struct Interpreter {
     store: Store<Process>,
+    instance: Instance,
+    memory: Memory,
     run: TypedFunc<(), ()>,
     report: TypedFunc<(), ()>,
 }
@@ -28,8 +30,8 @@ impl Interpreter {
         let membership = Member::first(system, None, None);
         membership.member.rename("context", b"context\0");
         let descriptors = Descriptors::at_home(system);
-        Self::new(image, Process::new(membership, Arc::default(), Console::default(), descriptors))
-            .await
+        let process = Process::new(membership, Arc::default(), Console::default(), descriptors);
+        Self::new(image, process, image.memory_len).await
     }
 
     /// Another process has killed it since its last cell.
@@ -67,28 +69,48 @@ impl Interpreter {
             descriptors: process.descriptors.numbers().collect(),
         }));
         // It has printed any error itself.
-        Ok(match Self::new(image, process).await?.run_and_report().await? {
+        Ok(match Self::new(image, process, image.memory_len).await?.run_and_report().await? {
             End::Reported(ending) => End::Exited(ending.exit_code),
             other => other,
         })
     }
 
-    async fn new(image: &Image, mut process: Process) -> Result<Self> {
+    /// A copy ends by exiting.
+    pub(super) async fn run_forked(mut self) -> Result<End> {
+        self.store.data_mut().memory.release_spare();
+        self.store.set_epoch_deadline(1);
+        let forked = self.instance.get_typed_func::<(), ()>(&mut self.store, "forked")?;
+        forked.call_async(&mut self.store, ()).await?;
+        Ok(End::aborted("its driver did not exit"))
+    }
+
+    pub(super) fn memory_and_process(&mut self) -> (&mut [u8], &mut Process) {
+        self.memory.data_and_store_mut(&mut self.store)
+    }
+
+    /// Its memory starts with `len` bytes, which cost only as they are written to.
+    pub(super) async fn new(image: &Image, mut process: Process, len: usize) -> Result<Self> {
         process.tree().mount(&image.layer);
         process.member.signals().set_action(Signal::PIPE, Action::Ignore)?;
-        process.driver.interrupt_bits = image.interrupt_bits.clone();
+        process.driver.image = Some(image.clone());
         let mut store = new_store(process);
         let (instance, memory) = instantiate(&image.module, &mut store).await?;
         let missing = image.memory_len.saturating_sub(memory.data_size(&store)) as u64;
         let pages = missing / memory.page_size(&store);
         memory.grow_async(&mut store, pages).await?;
         mapping::map_image(&mut store, memory, &image.memory, image.memory_len)?;
+        if len > image.memory_len {
+            let pages = (len - image.memory_len) as u64 / memory.page_size(&store);
+            memory.grow_async(&mut store, pages).await?;
+        }
         let start = memory.data_ptr(&store).addr();
-        store.data_mut().memory.image = start..start + image.memory_len;
+        store.data_mut().memory.image = start..start + len;
         Ok(Self {
             run: instance.get_typed_func(&mut store, "run")?,
             report: instance.get_typed_func(&mut store, "report")?,
             store,
+            instance,
+            memory,
         })
     }
 

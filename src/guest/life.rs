@@ -16,6 +16,7 @@ use super::{End, Executable, Interpreter};
 pub(super) enum Start {
     Fresh(Box<Process>, Launch),
     Forked(Instantiated),
+    Copied(Interpreter),
 }
 
 impl Start {
@@ -29,6 +30,7 @@ impl Start {
         match self {
             Self::Fresh(process, _) => process,
             Self::Forked(instantiated) => instantiated.process(),
+            Self::Copied(interpreter) => interpreter.memory_and_process().1,
         }
     }
 
@@ -65,6 +67,7 @@ impl Start {
             let _charge;
             let instantiated = match self {
                 Self::Forked(instantiated) => instantiated,
+                Self::Copied(interpreter) => return interpreter.run_forked().await,
                 Self::Fresh(mut process, launch) => {
                     (process.arguments, process.environment) =
                         (launch.arguments, launch.environment);

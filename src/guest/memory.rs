@@ -169,7 +169,19 @@ impl ResourceLimiter for MemoryShare {
 
 /// How much of a range this process does not share. Where the kernel will not say, all of it.
 fn own_bytes(range: &Range<usize>) -> u64 {
-    pagemap::own_bytes(range).unwrap_or(range.len() as u64)
+    let mut bytes = 0;
+    pagemap::each_own_page(range, |page| bytes += page.len()).map_or(range.len(), |()| bytes) as u64
+}
+
+/// The pages of a guest's memory that it may have written to.
+pub(super) fn own_pages(memory: &[u8]) -> Vec<Range<usize>> {
+    let (start, size) = (memory.as_ptr().addr(), rustix::param::page_size());
+    let mut pages = Vec::new();
+    let note = |page: Range<usize>| pages.push(page.start - start..page.end - start);
+    match pagemap::each_own_page(&(start..start + memory.len()), note) {
+        Some(()) => pages,
+        None => (0..memory.len()).step_by(size).map(|at| at..at + size).collect(),
+    }
 }
 
 mod pagemap {
@@ -185,17 +197,20 @@ mod pagemap {
     static PAGEMAP: LazyLock<Option<File>> =
         LazyLock::new(|| File::open("/proc/self/pagemap").ok());
 
-    pub fn own_bytes(range: &Range<usize>) -> Option<u64> {
+    pub fn each_own_page(range: &Range<usize>, mut visit: impl FnMut(Range<usize>)) -> Option<()> {
         let page = rustix::param::page_size();
         let mut buffer = [[0; 8]; 2048];
-        let (mut next, end, mut own) = (range.start / page, range.end.div_ceil(page), 0);
+        let (mut next, end) = (range.start / page, range.end.div_ceil(page));
         while next < end {
             let entries = &mut buffer[..(end - next).min(2048)];
             PAGEMAP.as_ref()?.read_exact_at(entries.as_flattened_mut(), next as u64 * 8).ok()?;
-            let flags = entries.iter().map(|entry| u64::from_ne_bytes(*entry));
-            own += flags.filter(|f| f & (PRESENT | SWAPPED) != 0 && f & FILE_BACKED == 0).count();
+            for (number, flags) in (next..).zip(entries.iter().map(|it| u64::from_ne_bytes(*it))) {
+                if flags & (PRESENT | SWAPPED) != 0 && flags & FILE_BACKED == 0 {
+                    visit(number * page..(number + 1) * page);
+                }
+            }
             next += entries.len();
         }
-        Some((own * page) as u64)
+        Some(())
     }
 }

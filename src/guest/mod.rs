@@ -7,6 +7,7 @@ mod cpu;
 mod deadline;
 mod engine;
 mod files;
+mod fork;
 mod host_call;
 mod image;
 mod installing;

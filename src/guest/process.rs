@@ -22,7 +22,7 @@ use super::outcome::Stop;
 use super::program::Fork;
 use super::system::{Family, Member, Membership};
 use super::world::World;
-use super::{Deadline, Event, MimeBundle, Streams};
+use super::{Deadline, Event, Image, MimeBundle, Streams};
 use crate::vfs::Tree;
 
 /// The bits to set, by address, that make an interpreter stop its cell.
@@ -54,7 +54,8 @@ pub(super) struct Process {
 /// The host's side of an interpreter's driver.
 #[derive(Default)]
 pub(super) struct Driver {
-    pub interrupt_bits: InterruptBits,
+    /// What it started from. There is none while an image is being made.
+    pub image: Option<Image>,
     /// The cell or the command, until the guest asks for it.
     pub work: Option<Reply>,
     /// Only a context has one. Other processes are killed at their call's deadline.
@@ -152,7 +153,7 @@ impl Process {
 
     /// Does nothing before the guest has asked for its work.
     pub fn interrupt(&self, memory: &mut [u8]) {
-        for &(address, bits) in self.driver.interrupt_bits.iter() {
+        for &(address, bits) in self.driver.image.iter().flat_map(|it| it.interrupt_bits.iter()) {
             memory[address] |= if self.driver.work.is_none() { bits } else { 0 };
         }
     }

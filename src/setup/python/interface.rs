@@ -5,8 +5,8 @@ use wasmtime::Result;
 use super::SITE_PACKAGES;
 use crate::setup::editor::Editor;
 
-/// The module reserves a 16 MiB C stack, and lets CPython use only 128 KiB of it.
-const C_STACK: u32 = 4 << 20;
+/// The module reserves a 16 MiB C stack, and lets CPython use only 128 KiB of it. This is Linux's.
+const C_STACK: u32 = 8 << 20;
 
 /// Room for a path, past the strings and like them below the stack's lowest point.
 const FOLDER_NAME: usize = 4096;
@@ -36,7 +36,7 @@ pub(super) fn apply(editor: &mut Editor, mut strings: Strings) -> Result<()> {
     report_interrupted_sleep(editor)?;
     add_exports(editor, strings)?;
     adapt_host_call(editor)?;
-    count_deallocations(editor)?;
+    count_light_recursion(editor)?;
     reveal_modes(editor)
 }
 
@@ -102,7 +102,7 @@ fn adapt_host_call(editor: &mut Editor) -> Result<()> {
             (call @host_door_call (i32.const 0) (i32.const 0) (local.get $buffer) (local.get $len)))
         (i32.const 0)",
     )?;
-    editor.edit("host_call", "[Call host_door_call]", "call @call_and_fetch_reply")
+    editor.edit("original_host_call", "[Call host_door_call]", "call @call_and_fetch_reply")
 }
 
 /// libc would keep the working folder as text, which goes stale when a folder is renamed.
@@ -133,16 +133,29 @@ fn report_interrupted_sleep(editor: &mut Editor) -> Result<()> {
     editor.edit("clock_nanosleep", "[I32Const 58]", "i32.const 27")
 }
 
-/// CPython frees a long chain of objects in stages when it sees its C stack run low. Here that
-/// recursion takes none of the C stack, so it would overflow the native one instead.
-fn count_deallocations(editor: &mut Editor) -> Result<()> {
-    editor.replace(
-        "_Py_Dealloc",
-        "(param i32)
-        (global.set 0 (i32.sub (global.get 0) (i32.const 256)))
-        (call @original__Py_Dealloc (local.get 0))
-        (global.set 0 (i32.add (global.get 0) (i32.const 256)))",
-    )
+/// CPython stops recursion, and frees a long chain of objects in stages, when it sees its C stack run
+/// low. These take next to none of it, so they would overflow the native stack instead.
+fn count_light_recursion(editor: &mut Editor) -> Result<()> {
+    for (name, parameters, result) in [
+        ("_Py_Dealloc", 1, ""),
+        ("PyObject_Repr", 1, "(result i32)"),
+        ("list_richcompare", 3, "(result i32)"),
+        ("tuple_richcompare", 3, "(result i32)"),
+        ("dict_richcompare", 3, "(result i32)"),
+        ("scan_once_unicode", 5, "(result i32)"),
+    ] {
+        let arguments: Vec<_> = (0..parameters).map(|n| format!("(local.get {n})")).collect();
+        let code = format!(
+            "{} {result}
+            (global.set 0 (i32.sub (global.get 0) (i32.const 256)))
+            (call @original_{name} {})
+            (global.set 0 (i32.add (global.get 0) (i32.const 256)))",
+            "(param i32)".repeat(parameters),
+            arguments.concat(),
+        );
+        editor.replace(name, &code)?;
+    }
+    Ok(())
 }
 
 /// Moves the permission bits from the upper half of `st_dev` to `st_mode`. The lower half says who

@@ -5,6 +5,7 @@ mod interface;
 mod library;
 mod linux;
 mod sqlite;
+mod threads;
 
 use std::io::BufReader;
 use std::path::Path;
@@ -30,6 +31,7 @@ impl Recipe for Python {
             .text(include_str!("interface.rs"))
             .text(include_str!("int64.rs"))
             .text(include_str!("sqlite.rs"))
+            .text(&threads::SOURCES.concat())
             .text(SITE_PACKAGES)
     }
 
@@ -40,8 +42,9 @@ impl Recipe for Python {
         int64::apply(&mut editor, &mut strings)?;
         linux::apply(&mut editor, &mut strings)?;
         sqlite::apply(&mut editor, &mut strings)?;
+        threads::apply(&mut editor, &mut strings)?;
         interface::apply(&mut editor, strings)?;
-        Ok(editor.finish())
+        threads::finish(editor)
     }
 
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()> {

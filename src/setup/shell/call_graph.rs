@@ -7,8 +7,8 @@ use wasmtime::Result;
 
 use super::module::{Module, instructions};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Callee {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::setup) enum Callee {
     Function(u32),
     /// Any function of this type whose address has been taken.
     OfType(u32),
@@ -37,12 +37,19 @@ pub(super) fn callees_that_may_fork(module: &Module<'_>) -> Result<HashSet<Calle
     }
 
     let fork = module.imports.iter().position(|name| *name == "fork");
-    let mut pending: Vec<_> = fork.map(|at| Callee::Function(at as u32)).into_iter().collect();
-    let mut found = HashSet::new();
+    Ok(fork.map(|at| reaching(Callee::Function(at as u32), callers)).unwrap_or_default())
+}
+
+/// `target`, and all that may lead to it.
+pub(in crate::setup) fn reaching(
+    target: Callee,
+    mut callers: HashMap<Callee, Vec<Callee>>,
+) -> HashSet<Callee> {
+    let (mut pending, mut found) = (vec![target], HashSet::new());
     while let Some(callee) = pending.pop() {
         if found.insert(callee) {
             pending.extend(callers.remove(&callee).unwrap_or_default());
         }
     }
-    Ok(found)
+    found
 }

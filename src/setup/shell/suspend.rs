@@ -1,10 +1,10 @@
 //! Rewrites a program so that its call stack can be moved into its memory and back, which is what
-//! lets the host fork it. `wit/system.wit` has the protocol.
+//! lets the host fork it. `wit/system.wit` has the protocol. Python's threads are suspended this way too.
 //!
 //! The code before each point is wrapped in a block, so that resuming can branch past it. Code that
 //! is just running pays for one test after each site, and one on entering a run of blocks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use wasm_encoder::{BlockType, Catch, ExportKind, Function, InstructionSink, MemArg, ValType};
 use wasmparser::{Operator, Parser, ValidPayload, Validator};
@@ -23,22 +23,38 @@ pub(super) fn make_forkable(wasm: &[u8]) -> Result<Vec<u8>> {
     let suspended = module.add_global();
     module.exports.export("stack_pointer", ExportKind::Global, STACK_POINTER);
     module.exports.export("suspended", ExportKind::Global, suspended);
+    let is_rewritten = |function| may_fork.contains(&Callee::Function(function));
+    make_suspendable(wasm, &mut module, &may_fork, is_rewritten, suspended)?;
+    Ok(module.finish())
+}
 
+/// `module` was parsed from `wasm`. A function leaves when it finds the global `suspended` set after
+/// a call in `may_suspend`, and goes back to that call when it is entered with the global set.
+pub(in crate::setup) fn make_suspendable(
+    wasm: &[u8],
+    module: &mut Module<'_>,
+    may_suspend: &HashSet<Callee>,
+    is_rewritten: impl Fn(u32) -> bool,
+    suspended: u32,
+) -> Result<()> {
     let mut validator = Validator::new();
     for payload in Parser::new(0).parse_all(wasm) {
         if let ValidPayload::Func(function, body) = validator.payload(&payload?)?
-            && may_fork.contains(&Callee::Function(function.index))
+            && is_rewritten(function.index)
         {
             let slot = function.index as usize - module.imports.len();
             let ty = &module.types[function.ty as usize];
-            let points =
-                resume_points::find(function.into_validator(Default::default()), &body, &may_fork)?;
+            let points = resume_points::find(
+                function.into_validator(Default::default()),
+                &body,
+                may_suspend,
+            )?;
             let result = ty.results().first().map(|ty| ValType::try_from(*ty)).transpose()?;
             let writer = Writer::new(&points, suspended);
             module.bodies[slot] = writer.function(body.as_bytes(), ty.params().len(), result)?;
         }
     }
-    Ok(module.finish())
+    Ok(())
 }
 
 #[derive(Clone, Copy)]

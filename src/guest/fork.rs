@@ -1,0 +1,49 @@
+//! Copies an interpreter into a new process. Its call stack cannot be copied, so the child starts
+//! from an export of its own.
+
+use wasmtime_wasi::p1::types::Errno;
+
+use super::Interpreter;
+use super::life::Start;
+use super::memory::own_pages;
+use super::messages::Reply;
+use super::process::Process;
+use super::system::Pid;
+
+const PAGES_PER_TURN: usize = 1024;
+
+impl Process {
+    pub(super) async fn fork_interpreter(&mut self, memory: &[u8]) -> Result<Pid, Errno> {
+        let image = self.driver.image.clone().ok_or(Errno::Nosys)?;
+        let mut process = self.child(self.descriptors.clone())?;
+        process.driver.work = Some(Reply::Done);
+        let pid = process.member.pid;
+        let copy = async {
+            let mut child = Interpreter::new(&image, process, memory.len()).await.ok()?;
+            copy_pages(memory, &mut child).await.then_some(child)
+        };
+        let Some(child) = copy.await else {
+            let _ = self.member.reap(pid.cast_signed());
+            return Err(Errno::Nomem);
+        };
+        Start::Copied(child).detach();
+        Ok(pid)
+    }
+}
+
+/// Says whether they fit the memory limit. Pages that are left alone stay shared with the image.
+async fn copy_pages(memory: &[u8], child: &mut Interpreter) -> bool {
+    for pages in own_pages(memory).chunks(PAGES_PER_TURN) {
+        let (copy, process) = child.memory_and_process();
+        for page in pages {
+            if copy[page.clone()] != memory[page.clone()] {
+                if !process.memory.add_copied(page.len() as u64) {
+                    return false;
+                }
+                copy[page.clone()].copy_from_slice(&memory[page.clone()]);
+            }
+        }
+        tokio::task::yield_now().await;
+    }
+    true
+}
