@@ -4,7 +4,7 @@ import { codedError, requireType, withMissing } from '../errors.js';
 import { format, formatWithOptions } from '../inspect/format.js';
 import { inspect } from '../inspect/inspect.js';
 import { stripColours } from '../inspect/width.js';
-import { deferred } from '../lazy.js';
+import { deferred, withLazy } from '../lazy.js';
 import { Buffer } from './buffer.js';
 import { isDeepEqual } from './deep-equal.js';
 import { nextTick, process } from './process.js';
@@ -116,5 +116,6 @@ export const util = withMissing(
     types,
   },
   'util',
-  'MIMEParams MIMEType log transferableAbortController transferableAbortSignal',
+  'log transferableAbortController transferableAbortSignal',
 );
+withLazy(util, 'node/util/mime.js', 'MIMEParams MIMEType');
