@@ -58,7 +58,7 @@ static void skip(j_decompress_ptr decoder, long count) {
 
 static void require_data(j_decompress_ptr decoder, bool had_enough) {
     if (!had_enough) {
-        fail(CUT_SHORT, "%zu bytes not processed", decoder->src->bytes_in_buffer);
+        fail(CUT_SHORT, "%u bytes not processed", (unsigned)decoder->src->bytes_in_buffer);
     }
 }
 
