@@ -17,7 +17,7 @@ use crate::sandbox::{Belljar, Config, Execution, Run, Sandbox, SandboxOptions, T
 
 const PIP_INSTALL: &str = "import subprocess, sys
 sys.exit(subprocess.call(['pip', 'install', '--no-compile', *sys.argv[1:]]))";
-const NPM_INSTALL: &str = "const args = ['install', '--ignore-scripts', ...process.argv.slice(2)];
+const NPM_INSTALL: &str = "const args = ['install', '--ignore-scripts', ...process.argv.slice(1)];
 process.exit(require('child_process').spawnSync('npm', args, { stdio: 'inherit' }).status ?? 1)";
 const BUILT_IN: &str = "import importlib.metadata
 for it in importlib.metadata.distributions(): print(it.name, it.version)";

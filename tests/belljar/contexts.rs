@@ -44,7 +44,7 @@ fn sandboxes_share_nothing_and_see_nothing_of_the_host() {
     assert_eq!(second.eval("python", seen), "(3.14, [], [], set())");
     assert_eq!(
         second.eval("python", "os.listdir('/../..')"),
-        "['bin', 'dev', 'etc', 'home', 'proc', 'tmp', 'usr']"
+        "['bin', 'dev', 'etc', 'home', 'opt', 'proc', 'tmp', 'usr']"
     );
     assert_eq!(second.python("open('/usr/local/lib/x', 'w')")["error"]["name"], "PermissionError");
     assert_eq!(

@@ -248,7 +248,7 @@ fn open_files_and_contexts_are_bounded() {
     let server = Server::start();
     let sandbox = server.sandbox_with(json!({ "limits": { "processes": 2 } }));
     let execution = sandbox.python("[open('/dev/null') for _ in range(2000)]");
-    assert!(text(&execution["error"]["message"]).contains("descriptors"), "{execution}");
+    assert!(text(&execution["error"]["message"]).contains("Too many open files"), "{execution}");
     for _ in 0..5 {
         sandbox.run(json!({ "code": "1", "context": null }));
     }

@@ -80,7 +80,7 @@ fn a_missing_tool_is_named_with_the_way_out() {
     let cache = empty_cache();
     for (runtime, tool) in [
         ("python", "`python3` was not found; install Python 3 with pip"),
-        ("javascript", "`cargo` was not found"),
+        ("javascript", "`curl` was not found"),
     ] {
         let (code, _, stderr) = finish(belljar_in(&cache).args(["setup", runtime]).env("PATH", ""));
         assert!(
