@@ -3,8 +3,9 @@
 import { sourcePosition } from './listings.js';
 import { native } from './native.js';
 
-// The driver, and the stand-ins that it writes for `import`.
-const NOT_THE_USERS = /^(?:\/usr\/lib\/belljar\/|(?:commonjs|json|node):|<null>$|<imports-)/;
+// The driver, the commands that call it, and the stand-ins that it writes for `import`.
+const NOT_THE_USERS =
+  /^(?:\/usr\/lib\/belljar\/|\/usr\/bin\/ts(?:x|-node)$|(?:commonjs|json|node):|<null>$|<imports-)/;
 const FRAME = /^ {4}at (?:(.*?) \((.*):(\d+):(\d+)\)|(.*):(\d+):(\d+))$/;
 
 const engineStack = /** @type {() => unknown} */ (

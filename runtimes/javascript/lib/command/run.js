@@ -78,6 +78,8 @@ const start = (line) => {
   const entry = entryOf(line);
   if (entry) process.argv[1] = entry;
   configureTests(testSettings(line));
+  const loaders = ['--loader', '--experimental-loader'].flatMap((it) => line.options.get(it) ?? []);
+  if (loaders.some((name) => /^ts-node\/esm(?:\.mjs)?$/.test(name))) Module._load('ts-node/esm');
   for (const name of line.options.get('--require') ?? []) Module._load(name);
   const imports = line.options.get('--import')?.map((name) => JSON.stringify(name)) ?? [];
   if (imports.length === 0) return runProgram(line, entry);

@@ -6,16 +6,27 @@ import { Module } from '../modules/commonjs.js';
 import { BUILT_IN_PACKAGES, readJson } from '../modules/files.js';
 import { path } from '../node/path.js';
 import { process } from '../node/process.js';
+import { checkTypes } from './check.js';
 import { chosenConfig } from './config.js';
 import { sentAsTypeScript } from './resolve.js';
 
-/** @typedef {Record<string, ((value: string) => void) | null>} Flags A function takes a value. */
+/** @typedef {Record<string, ((value: string) => void) | null>} Flags Handlers, by flag. */
 
 /** @param {string} file */
 const chooseConfig = (file) => void (chosenConfig.file = path.resolve(file));
 
 /** @type {(names: string) => Flags} */
 const withoutEffect = (names) => Object.fromEntries(names.split(/\s+/).map((name) => [name, null]));
+
+/** @type {(setting: string, names: string) => Flags} */
+const turningOn = (setting, names) =>
+  Object.fromEntries(
+    names.split(' ').map((name) => [name, () => void (chosenConfig.tsNode[setting] = true)]),
+  );
+
+/** @param {string} codes */
+const ignore = (codes) =>
+  void (chosenConfig.tsNode.ignoreDiagnostics ??= []).push(...codes.split(','));
 
 /** @param {string} json */
 const override = (json) => void Object.assign(chosenConfig.overrides, JSON.parse(json));
@@ -30,8 +41,14 @@ const TS_NODE = {
   '-O': override,
   '--compilerOptions': override,
   '--compiler-options': override,
-  ...withoutEffect(`-T --transpileOnly --transpile-only --esm --files --swc --pretty
-    --preferTsExts --prefer-ts-exts --logError --log-error`),
+  '-D': ignore,
+  '--ignoreDiagnostics': ignore,
+  '--ignore-diagnostics': ignore,
+  ...turningOn('transpileOnly', '-T --transpileOnly --transpile-only --swc'),
+  ...turningOn('typeCheck', '--typeCheck --type-check'),
+  ...turningOn('files', '--files'),
+  ...turningOn('logError', '--logError --log-error'),
+  ...withoutEffect('--esm --pretty --preferTsExts --prefer-ts-exts'),
 };
 
 const NODE_OPTION_WITH_VALUE =
@@ -48,8 +65,10 @@ const run = (name, flags, [...args]) => {
   while (/^-./.test(args[0] ?? '') && args[0] !== '--') {
     const word = /** @type {string} */ (args.shift());
     const [flag, attached] = word.split(/=(.*)/s);
-    if (Object.hasOwn(flags, flag)) flags[flag]?.(attached ?? args.shift() ?? '');
-    else forNode.push(word, ...args.splice(0, NODE_OPTION_WITH_VALUE.test(word) ? 1 : 0));
+    if (Object.hasOwn(flags, flag)) {
+      const obey = flags[flag];
+      obey?.(obey.length > 0 ? (attached ?? args.shift() ?? '') : '');
+    } else forNode.push(word, ...args.splice(0, NODE_OPTION_WITH_VALUE.test(word) ? 1 : 0));
   }
   sentAsTypeScript.add('[eval]').add('[stdin]');
   if (args[0] && !path.extname(args[0])) sentAsTypeScript.add(path.resolve(args[0]));
@@ -66,6 +85,7 @@ export function tsx(args) {
 /** @param {string[]} args */
 export function tsNode(args) {
   chosenConfig.defaults = { target: 'es2021' };
+  checkTypes();
   run('ts-node', TS_NODE, args);
 }
 

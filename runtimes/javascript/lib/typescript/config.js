@@ -15,9 +15,9 @@ const MAX_EXTENDS = 32;
 
 /**
  * What a command line has chosen.
- * @type {{file?: string, defaults: Options, overrides: Options}}
+ * @type {{file?: string, defaults: Options, overrides: Options, tsNode: Options}}
  */
-export const chosenConfig = { defaults: {}, overrides: {} };
+export const chosenConfig = { defaults: {}, overrides: {}, tsNode: {} };
 
 /** @type {Map<string, {text: string, config: any}>} */
 const parsed = new Map();
@@ -58,13 +58,33 @@ const readOptions = (file, depth) => {
   return Object.assign({}, ...inherited, own);
 };
 
+/** @type {(file: string, depth: number) => Options} */
+const readTsNodeSection = (file, depth) => {
+  if (depth > MAX_EXTENDS) throw new Error(`${file} extends itself`);
+  const { extends: bases = [], 'ts-node': own } = parse(file);
+  const files = [bases].flat().map((base) => findBase(base, file));
+  return Object.assign({}, ...files.map((base) => readTsNodeSection(base, depth + 1)), own);
+};
+
+/** @param {string} folder */
+export const configFor = (folder) =>
+  chosenConfig.file ??
+  ancestors(folder)
+    .map((it) => path.join(it, 'tsconfig.json'))
+    .find(isFile);
+
+/** @type {(folder: string) => Options} */
+export const tsNodeSettings = (folder) => {
+  const file = configFor(folder);
+  return { ...(file ? readTsNodeSection(file, 0) : {}), ...chosenConfig.tsNode };
+};
+
 /**
  * @param {string} folder
  * @returns {Options}
  */
 export function optionsFor(folder) {
-  const nearest = () => ancestors(folder).map((it) => path.join(it, 'tsconfig.json'));
-  const file = chosenConfig.file ?? nearest().find(isFile);
+  const file = configFor(folder);
   const given = file ? readOptions(file, 0) : { target: 'esnext', ...chosenConfig.defaults };
   const options = { ...given, ...chosenConfig.overrides };
   const target = options.target ?? (/^node(?:next|[2-9]\d)$/i.test(options.module) && 'esnext');

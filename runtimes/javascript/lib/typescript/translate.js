@@ -1,4 +1,4 @@
-// Turns a cell or a file of TypeScript into JavaScript. Types are not checked.
+// Turns a cell or a file of TypeScript into JavaScript. Only ts-node has types checked first.
 
 import { rememberSource } from '../listings.js';
 import { currentDirectory } from '../node/fs/calls.js';
@@ -33,6 +33,12 @@ const PARAMETER_DECORATOR = /[(,]\s*@/;
 const translated = new Map();
 
 /**
+ * Only ts-node sets this.
+ * @type {{check?: (source: string, file: string) => void}}
+ */
+export const beforeTranslating = {};
+
+/**
  * Sucrase cannot parse a parameter's decorator, so then it reads what the compiler makes of the file.
  * @param {Request} request
  */
@@ -64,6 +70,7 @@ export const translateFile = (source, file, declared) => {
   const known = translated.get(file);
   if (known?.key === key) return known.translation;
 
+  beforeTranslating.check?.(source, file);
   rememberSource(file, source);
   const keepsImports = Boolean(options.verbatimModuleSyntax) || file.endsWith('.jsx');
   // Sucrase would put its own lines after a `#!`, which moves the second line's tokens.

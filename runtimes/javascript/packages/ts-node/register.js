@@ -1,1 +1,2 @@
-// Loaded to turn TypeScript on, which it always is.
+/* global require */
+require('/usr/lib/belljar/typescript/check.js').checkTypes();

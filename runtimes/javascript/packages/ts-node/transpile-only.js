@@ -1,0 +1,1 @@
+// Loaded to turn TypeScript on, which it always is.
