@@ -1,8 +1,9 @@
-// Gives the engine V8's JSON errors, call sites, `RegExp.$1` and `Atomics`. The glue rewords the
-// engine's other errors.
+// Gives the engine V8's JSON errors, call sites, sorting, `RegExp.$1` and `Atomics`. The glue
+// rewords the engine's other errors.
 
 import { loadPart, withLazy } from './lazy.js';
 import { native } from './native.js';
+import { sortAsV8 } from './sort.js';
 
 /** @typedef {typeof globalThis} Realm Its global object. */
 
@@ -98,6 +99,7 @@ const MATCH_PARTS =
 export function completeEngine(realm) {
   rewordJsonErrors(realm);
   filterCallSites(realm);
+  sortAsV8(realm);
   for (const [span, names] of MATCH_PARTS.split(' ').entries()) {
     // Code that saves and restores `RegExp.input` must not fail in strict mode.
     const accessor = { get: () => native.lastMatch(span), set() {}, configurable: true };
