@@ -108,11 +108,15 @@ export const startTimer = (task, delay) => {
   sift(task, waitingTimers.push(task) - 1);
 };
 
+/** How many cells have failed, and so have had their work dropped. */
+export let dropCount = 0;
+
 /**
  * Tasks that wait for a descriptor are left to its owner, who must close it too.
  * @param {(task: Task) => boolean} isDropped
  */
 export function dropTasks(isDropped) {
+  dropCount++;
   waitingTicks.length = 0;
   supervisors.clear();
   // Rebuilt rather than edited, since an interrupt may have cut a change to the heap short.

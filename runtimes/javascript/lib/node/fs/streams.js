@@ -1,6 +1,7 @@
 // `fs.ReadStream` and `fs.WriteStream`.
 
 import { refuseOptions, requireInteger } from '../../errors.js';
+import { cancel, dropCount, newTask, waitingImmediates } from '../../schedule.js';
 import { asBuffer, concat } from '../buffer.js';
 import { extend } from '../stream/base.js';
 import { Readable } from '../stream/readable.js';
@@ -9,21 +10,60 @@ import { setImmediate } from '../timers.js';
 import { pathText } from './calls.js';
 import { close, open, read, write } from './contents.js';
 
+/** @import { Task } from '../../schedule.js' */
 /** @import { Done } from '../stream/lifecycle.js' */
 
 const READ_SIZE = 64 * 1024;
 
 /**
- * Like the other asynchronous calls: the work at once, and its result on the next turn.
- * @type {<T>(work: () => T, done: (error: unknown, result?: T) => void) => void}
+ * For each stream, the result that it waits for, and `dropCount` when it was last used.
+ * @type {WeakMap<object, {step?: Task, dropCount: number}>}
  */
-const later = (work, done) => {
+const progress = new WeakMap();
+
+/** @type {(stream: object, deliver: () => void) => void} */
+const deliverNextTurn = (stream, deliver) => {
+  const state = progress.get(stream) ?? { dropCount };
+  state.step = newTask(() => {
+    state.step = undefined;
+    deliver();
+  });
+  waitingImmediates.add(state.step);
+};
+
+/**
+ * Like the other asynchronous calls: the work at once, and its result on the next turn.
+ * @type {<T>(stream: object, work: () => T, done: (error: unknown, result?: T) => void) => void}
+ */
+const later = (stream, work, done) => {
   try {
-    setImmediate(done, null, work());
+    const result = work();
+    deliverNextTurn(stream, () => done(null, result));
   } catch (error) {
-    setImmediate(done, error);
+    deliverNextTurn(stream, () => done(error));
   }
 };
+
+/**
+ * A cell that fails loses its pending work. A stream that a later cell writes to takes its own up
+ * again, or it would buffer for ever.
+ * @param {any} stream
+ */
+function resumeAfterFailedCell(stream) {
+  const state = progress.get(stream);
+  if (!state || state.dropCount === dropCount) return;
+  const { life, writing } = stream._writableState;
+  if (state.step) {
+    cancel(state.step);
+    deliverNextTurn(stream, state.step.run);
+  } else if (!life.isConstructed) {
+    life.isConstructed = true;
+    life.construct();
+  } else if (writing && !life.destroyed) {
+    throw new Error('An earlier cell was stopped partway through a write to this stream');
+  }
+  state.dropCount = dropCount;
+}
 
 /** @type {(given: any, where: string) => Record<string, any>} */
 const streamOptions = (given, where) => {
@@ -54,6 +94,7 @@ const fileMembers = {
   _construct(/** @type {Done} */ done) {
     if (this.fd !== null) return done();
     later(
+      this,
       () => open(this.path, this.flags, this.mode === 0o666 ? undefined : this.mode),
       (error, fd) => {
         if (error) return done(error);
@@ -69,11 +110,13 @@ const fileMembers = {
     this.fd = null;
     if (fd === null) return done(cause);
     later(
+      this,
       () => close(fd),
       (error) => done(cause ?? error),
     );
   },
   close(/** @type {Function | undefined} */ done) {
+    resumeAfterFailedCell(this);
     if (done && this.closed) setImmediate(done);
     else if (done) this.once('close', done);
     if (this.writable) this.once('finish', () => this.destroy()).end();
@@ -101,6 +144,7 @@ extend(ReadStream, Readable, fileMembers, {
     const left = this.end + 1 - (this.pos ?? this.bytesRead);
     const bytes = new Uint8Array(Math.min(size, left));
     later(
+      this,
       () => read(this.fd, bytes, 0, bytes.length, this.pos),
       (error, count = 0) => {
         if (error) return this._readableState.life.fail(error);
@@ -123,18 +167,30 @@ export const WriteStream = /** @this {any} */ function WriteStream(/** @type {an
   attachFile(stream, args[0], options, 'w');
   if (options.encoding) stream.setDefaultEncoding(options.encoding);
   stream.bytesWritten = 0;
+  progress.set(stream, { dropCount });
 };
 extend(WriteStream, Writable, fileMembers, {
+  /** @type {(this: any, chunk: unknown, encoding?: unknown, done?: unknown) => boolean} */
+  write(chunk, encoding, done) {
+    resumeAfterFailedCell(this);
+    return Writable.prototype.write.call(this, chunk, encoding, done);
+  },
+  /** @type {(this: any, ...args: unknown[]) => unknown} */
+  end(...args) {
+    resumeAfterFailedCell(this);
+    return Writable.prototype.end.apply(this, args);
+  },
   /** @type {(this: any, writes: {chunk: Uint8Array}[], done: Done) => void} */
   _writev(writes, done) {
     const bytes = writes.length > 1 ? concat(writes.map(({ chunk }) => chunk)) : writes[0].chunk;
-    later(() => {
+    const writeAll = () => {
       for (let offset = 0; offset < bytes.length;) {
         const count = write(this.fd, bytes, offset, bytes.length - offset, this.pos);
         offset += count;
         this.bytesWritten += count;
         if (this.pos !== undefined) this.pos += count;
       }
-    }, done);
+    };
+    later(this, writeAll, done);
   },
 });
