@@ -13,6 +13,7 @@ const MAX_TEXT = 100_000;
 const MAX_LINE = 200;
 const MAX_CAUSES = 5;
 
+const COMMONJS_NAME = /^(require|module|exports|__dirname|__filename) is not defined$/;
 const MISSING_GLOBAL = /^(WebAssembly) is not defined$/;
 
 /** @param {string} text */
@@ -51,7 +52,13 @@ function frameLines(stack) {
  * @param {unknown} error
  */
 export function missingGlobalNote(error) {
-  const missing = error instanceof ReferenceError && MISSING_GLOBAL.exec(String(error.message));
+  if (!(error instanceof ReferenceError)) return [];
+  const [, name] = COMMONJS_NAME.exec(String(error.message)) ?? [];
+  if (name && !('require' in globalThis)) {
+    const rule = 'A file is an ES module if it ends in .mjs, if package.json has "type": "module",';
+    return [`${name} is not defined in ES module scope. ${rule} or if it uses import or export.`];
+  }
+  const missing = MISSING_GLOBAL.exec(String(error.message));
   return missing ? [`${missing[1]} is not available in this sandbox.`] : [];
 }
 

@@ -49,7 +49,8 @@ const SWITCHES = optionSet('check help no-deprecation no-warnings print test tes
 /** They tune V8, add detail to reports, or turn on what is always on. */
 const HARMLESS = optionSet(`enable-source-maps experimental-detect-module experimental-json-modules
   experimental-modules experimental-require-module experimental-strip-types
-  experimental-transform-types max-old-space-size max-semi-space-size
+  experimental-transform-types experimental-fetch experimental-global-webcrypto harmony
+  max-old-space-size max-semi-space-size
   no-experimental-fetch pending-deprecation stack-size stack-trace-limit trace-deprecation
   trace-uncaught trace-warnings`);
 const NOT_IN_ENVIRONMENT = optionSet('check eval help print test version');

@@ -8,12 +8,12 @@ const CONTEXT_LINES = 5;
 
 /**
  * One property a line, so that two values can be compared by line.
- * @param {unknown} value
+ * @type {(value: unknown, customInspect?: boolean) => string}
  */
-const expand = (value) =>
+const expand = (value, customInspect = false) =>
   inspect(value, {
     compact: false,
-    customInspect: false,
+    customInspect,
     depth: 1000,
     maxArrayLength: Infinity,
     sorted: true,
@@ -55,7 +55,9 @@ const difference = (actual, expected) => {
 
 /** @type {(heading: string, actual: unknown, expected: unknown) => string} */
 const describeMismatch = (heading, actual, expected) => {
-  const [got, wanted] = [actual, expected].map(expand);
+  let [got, wanted] = [expand(actual), expand(expected)];
+  // What sets two URLs apart, for one, is in private fields.
+  if (got === wanted) [got, wanted] = [expand(actual, true), expand(expected, true)];
   if (got === wanted) return `Values have same structure but are not reference-equal:\n\n${got}\n`;
   const arePrimitive = Object(actual) !== actual && Object(expected) !== expected;
   if (arePrimitive && got.length + wanted.length <= MAX_INLINE_LENGTH) {
