@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use clap::builder::NonEmptyStringValueParser;
 use futures_util::StreamExt;
 use serde::Deserialize;
 use tokio::sync::mpsc;
@@ -29,8 +30,8 @@ print(create_command('download').parse_args([])[0].index_url)";
 pub(super) enum Action {
     /// Put packages on the shelf, with all that they depend on
     Add {
-        /// As pip or npm takes them, such as `rich`, `"flask>=3"`, or a .whl or .tgz file of your own
-        #[arg(required_unless_present = "requirement")]
+        /// As pip or npm takes them, such as `rich`, `"flask>=3"`, or an archive of your own
+        #[arg(required_unless_present = "requirement", value_parser = NonEmptyStringValueParser::new())]
         packages: Vec<String>,
         /// They are for npm, and not for pip
         #[arg(long, conflicts_with = "requirement")]
@@ -72,7 +73,8 @@ async fn add(
     let belljar = Belljar::with_intake(config, Some(intake.clone()));
     let sandbox = belljar.throwaway(SandboxOptions::default())?;
 
-    let is_archive = |arg: &&mut String| arg.ends_with(".whl") || arg.ends_with(".tgz");
+    let is_archive =
+        |arg: &&mut String| [".whl", ".tar.gz", ".tgz"].iter().any(|end| arg.ends_with(end));
     for arg in args.iter_mut().filter(is_archive) {
         let (path, contents) = copy_in(Path::new(arg), &sandbox).await?;
         let (name, file) = identify(installer, &path, &contents)
@@ -121,7 +123,7 @@ async fn copy_in(file: &Path, sandbox: &Sandbox) -> Result<(String, Vec<u8>)> {
     Ok((name, contents))
 }
 
-/// A wheel's name says what it is. npm's archives say so only inside.
+/// The names of pip's archives say what they are. npm's say so only inside.
 fn identify(installer: Installer, file: &str, contents: &[u8]) -> Result<(PackageName, String)> {
     #[derive(Deserialize)]
     struct Manifest {
@@ -129,8 +131,10 @@ fn identify(installer: Installer, file: &str, contents: &[u8]) -> Result<(Packag
         version: String,
     }
     if installer == Installer::Pip {
-        ensure!(file.ends_with(".whl"), "give --npm for one of npm's");
-        let name = file.split('-').next().unwrap_or_default();
+        ensure!(!file.ends_with(".tgz"), "give --npm for one of npm's");
+        let parts =
+            if file.ends_with(".whl") { file.split_once('-') } else { file.rsplit_once('-') };
+        let (name, _) = parts.context("its name has no version")?;
         return Ok((PackageName::new(installer, name)?, file.into()));
     }
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(contents)).entries()? {

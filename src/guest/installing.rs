@@ -20,7 +20,7 @@ impl Process {
         Ok(found.ok_or(Errno::Intr)?.map_or_else(unavailable, Reply::Offers))
     }
 
-    /// The file is left empty unless the whole package has come.
+    /// On an error the file is emptied, since what had come may not match its hash.
     pub(super) async fn fetch_package(
         &mut self,
         memory: &mut [u8],

@@ -154,7 +154,9 @@ impl Index {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
             sha256.update(&chunk);
             sha512.update(&chunk);
-            let _ = sender.send(Ok(chunk)).await;
+            // A guest that has been stopped must not keep its turn from the others.
+            let sent = sender.send_timeout(Ok(chunk), PATIENCE).await;
+            sent.map_err(|_| Unavailable("the download was left waiting for too long".into()))?;
         }
         let digests = [
             Digest::Sha256(sha256.finalize().to_vec()),

@@ -146,12 +146,17 @@ fn what_is_native_or_absent_is_refused_by_name_and_nothing_is_installed() {
         ("racer", "engine 3.0, which racer needs, has native code"),
         ("words absent", "`belljar packages add absent`"),
         ("pandas==1.0", "is built in"),
+        ("--force-reinstall numpy", "numpy is built in"),
         ("torch", "torch has native code"),
         ("http://127.0.0.1:9/words-1.5-py3-none-any.whl", "no network"),
     ] {
         assert_says(&refusal(&sandbox, &format!("pip install {wanted}")), cause);
     }
-    assert_eq!(sandbox.output_of("pip install -qU pip pandas pdfplumber; find /opt -type f"), "");
+    assert_eq!(
+        sandbox
+            .output_of("pip install -qU pip setuptools wheel pandas pdfplumber; find /opt -type f"),
+        ""
+    );
 }
 
 #[test]
