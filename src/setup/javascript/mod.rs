@@ -1,5 +1,6 @@
 //! Builds QuickJS with our glue.
 
+mod archives;
 mod intl;
 mod module;
 mod typescript;

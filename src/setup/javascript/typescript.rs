@@ -1,10 +1,10 @@
 //! Lays out the packages behind TypeScript and `npm`.
 
-use std::io::Read;
-use std::path::PathBuf;
+use std::path::Path;
 
 use wasmtime::Result;
 
+use super::archives::{each_packed_file, read};
 use crate::setup::{Job, install_embedded, install_file};
 use crate::vfs::Tree;
 
@@ -24,18 +24,13 @@ const PACKAGES: [(&str, &str, &str, &[&str]); 5] = [
 
 pub(super) fn install(job: &Job, tree: &mut Tree) -> Result<()> {
     for (input, folder, name, unneeded) in PACKAGES {
-        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(job.input(input)?));
-        for entry in archive.entries()? {
-            let mut entry = entry?;
-            let path: PathBuf = entry.path()?.components().skip(1).collect();
-            let is_needed = !unneeded.iter().any(|folder| path.starts_with(folder));
-            if is_needed && entry.header().entry_type().is_file() {
-                let mut contents = Vec::new();
-                entry.read_to_end(&mut contents)?;
-                let placed = format!("{folder}/{name}/{}", path.display());
-                install_file(tree, &placed, &contents, path.starts_with("bin"))?;
+        each_packed_file(job.input(input)?, |path, file| {
+            let is_in = |folder: &&str| Path::new(path).starts_with(folder);
+            if unneeded.iter().any(is_in) {
+                return Ok(());
             }
-        }
+            install_file(tree, &format!("{folder}/{name}/{path}"), &read(file)?, is_in(&"bin"))
+        })?;
     }
     install_embedded(tree, "javascript/packages", BUILT_IN)
 }

@@ -7,8 +7,9 @@
 use wasmtime::error::Context;
 use wasmtime::{Result, ensure};
 
-use super::{Files, each_packed_file, read};
+use super::Files;
 use crate::setup::Job;
+use crate::setup::javascript::archives::{each_packed_file, read};
 
 const RECORD: &str = "icu::collator::provider::Collation";
 const NO_BYTES: &str = "ZeroVec::new()";

@@ -5,12 +5,12 @@ mod tables;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read};
+use std::io::{BufReader, BufWriter};
 
-use flate2::read::GzDecoder;
 use wasmtime::Result;
 use zip::ZipArchive;
 
+use super::archives::{each_file, read};
 use crate::setup::cache::Key;
 use crate::setup::{Job, install_file};
 use crate::vfs::Tree;
@@ -54,32 +54,4 @@ fn time_zones(job: &Job) -> Result<Files> {
         }
     }
     Ok(files)
-}
-
-/// Visits the files of a package, with their paths from its one folder.
-fn each_packed_file(
-    package: File,
-    mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>,
-) -> Result<()> {
-    each_file(GzDecoder::new(package), |path, file| {
-        visit(path.split_once('/').map_or(path, |(_, inner)| inner), file)
-    })
-}
-
-fn each_file(
-    archive: impl Read,
-    mut visit: impl FnMut(&str, &mut dyn Read) -> Result<()>,
-) -> Result<()> {
-    for entry in tar::Archive::new(archive).entries()? {
-        let mut entry = entry?;
-        let path = entry.path()?.display().to_string();
-        visit(&path, &mut entry)?;
-    }
-    Ok(())
-}
-
-fn read(file: &mut dyn Read) -> Result<Vec<u8>> {
-    let mut contents = Vec::new();
-    file.read_to_end(&mut contents)?;
-    Ok(contents)
 }

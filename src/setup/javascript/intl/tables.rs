@@ -10,7 +10,8 @@ use serde_json::{Map, Value, from_slice, to_vec};
 use wasmtime::Result;
 use wasmtime::error::Context;
 
-use super::{Files, MANIFEST, each_packed_file, read};
+use super::{Files, MANIFEST};
+use crate::setup::javascript::archives::{each_packed_file, read};
 use crate::setup::{Job, embedded_text};
 
 #[derive(Deserialize)]
