@@ -18,6 +18,9 @@ use super::error::ApiError;
 /// These say nothing of any sandbox, and probes carry no key.
 const PUBLIC: [&str; 3] = ["/healthz", "/readyz", "/openapi.json"];
 
+/// An artifact's address is its own key.
+const ARTIFACTS: &str = "/artifacts/";
+
 /// Keys are held as hashes, which compare in constant time.
 #[derive(Clone)]
 pub struct Access(Arc<[blake3::Hash]>);
@@ -60,9 +63,13 @@ pub(super) async fn guard(
     request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
+    let path = request.uri().path();
+    if path.starts_with(ARTIFACTS) {
+        return Ok(next.run(request).await);
+    }
     if access.0.is_empty() {
         check_local(request.headers())?;
-    } else if !PUBLIC.contains(&request.uri().path()) {
+    } else if !PUBLIC.contains(&path) {
         access.check_key(request.headers())?;
     }
     Ok(next.run(request).await)

@@ -12,7 +12,7 @@ use crate::vfs::FsError;
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Error)]
-pub(super) struct ApiError {
+pub struct ApiError {
     #[serde(skip)]
     status: StatusCode,
     #[schema(inline)]
@@ -44,17 +44,29 @@ impl ApiError {
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let (status, code) = match &error {
-            Error::NoSandbox(_) | Error::File { cause: FsError::NotFound, .. } => {
-                (StatusCode::NOT_FOUND, "not_found")
-            }
+            Error::NoSandbox(_)
+            | Error::NoCheckpoint(_)
+            | Error::NoArtifact(_)
+            | Error::File { cause: FsError::NotFound, .. } => (StatusCode::NOT_FOUND, "not_found"),
             Error::TooLarge(_)
             | Error::File { cause: FsError::DiskQuota | FsError::FileQuota, .. } => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too_large")
             }
             Error::Host(_)
-            | Error::File { cause: FsError::HostFull | FsError::HostFailure, .. } => {
+            | Error::Unopenable { .. }
+            | Error::File { cause: FsError::HostFailure, .. } => {
                 (StatusCode::INTERNAL_SERVER_ERROR, "internal")
             }
+            Error::Damaged(_) | Error::File { cause: FsError::Damaged, .. } => {
+                (StatusCode::INTERNAL_SERVER_ERROR, "damaged")
+            }
+            Error::Unsaved(_) => (StatusCode::INTERNAL_SERVER_ERROR, "unsaved"),
+            Error::StorageFull | Error::File { cause: FsError::HostFull, .. } => {
+                (StatusCode::INSUFFICIENT_STORAGE, "storage_full")
+            }
+            Error::RolledBack => (StatusCode::CONFLICT, "rolled_back"),
+            Error::Expired(_) => (StatusCode::GONE, "expired"),
+            Error::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
             Error::Invalid(_) | Error::File { .. } => (StatusCode::BAD_REQUEST, "invalid_request"),
             Error::QuotaExceeded(_) => (StatusCode::TOO_MANY_REQUESTS, "quota_exceeded"),
             Error::RuntimeNotReady(_) | Error::Setup(_) => {

@@ -83,6 +83,11 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// So that an option such as `?overwrite=false` is refused, and not ignored.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NoOptions {}
+
 /// How many items a page may have, from 1 to 10000. By default 1000.
 #[derive(Clone, Copy, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "i64")]
@@ -100,6 +105,22 @@ impl TryFrom<i64> for PageSize {
     fn try_from(limit: i64) -> Result<Self, String> {
         let size = usize::try_from(limit).ok().filter(|size| (1..=MAX_PAGE).contains(size));
         size.map(Self).ok_or_else(|| format!("limit is {limit}; use 1 to {MAX_PAGE}"))
+    }
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    #[param(inline)]
+    pub limit: Option<PageSize>,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or_default().0
     }
 }
 

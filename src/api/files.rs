@@ -4,19 +4,15 @@ use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::header::{
-    CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
-    X_CONTENT_TYPE_OPTIONS,
-};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use tokio_util::io::StreamReader;
 use utoipa::{IntoParams, ToSchema};
 
+use super::attachment::{Contents, attachment};
 use super::error::ApiError;
-use super::extract::{PageSize, Path, Query};
+use super::extract::{NoOptions, PageSize, Path, Query};
 use crate::sandbox::{Belljar, Download, Entry, Error, HomePath, UploadOptions};
 use crate::vfs::FsError;
 
@@ -41,11 +37,6 @@ pub(super) struct Reading {
     after: Option<String>,
 }
 
-/// So that `?overwrite=false` is refused, and not ignored.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoOptions {}
-
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Description {
@@ -57,11 +48,6 @@ enum Description {
     },
     Entry(Entry),
 }
-
-#[derive(ToSchema)]
-#[schema(value_type = String, format = Binary)]
-#[expect(dead_code, reason = "it only describes a body")]
-struct Contents(Vec<u8>);
 
 /// Download a file, list a folder, or describe either
 #[utoipa::path(
@@ -87,29 +73,13 @@ pub(super) async fn get(
             let next = size.cut(&mut entries, |entry| entry.name.clone());
             Ok(Json(Description::Listing { entries, next }).into_response())
         }
-        download => Ok(attachment(path.name(), download?)),
+        download => {
+            let Download { size, stream } = download?;
+            let private = [("cross-origin-resource-policy", "same-origin")];
+            Ok((private, attachment(path.name(), Some(size), stream)).into_response())
+        }
     }
 }
-
-/// A guest wrote this file, so a browser must save it and never run it.
-fn attachment(name: &str, download: Download) -> Response {
-    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-    let headers = [
-        (CONTENT_TYPE, mime_guess::from_path(name).first_or_octet_stream().to_string()),
-        (CONTENT_LENGTH, download.size.to_string()),
-        (
-            CONTENT_DISPOSITION,
-            format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(name, ENCODED)),
-        ),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
-        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
-        (CROSS_ORIGIN_RESOURCE_POLICY, "same-origin".into()),
-    ];
-    (headers, Body::from_stream(download.stream)).into_response()
-}
-
-const CROSS_ORIGIN_RESOURCE_POLICY: axum::http::HeaderName =
-    axum::http::HeaderName::from_static("cross-origin-resource-policy");
 
 /// Upload a file, whole or not at all, making its folders
 #[utoipa::path(

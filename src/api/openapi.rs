@@ -6,14 +6,17 @@ use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, Secur
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 
 use super::error::ApiError;
-use super::{files, health, run, sandboxes, tools};
+use super::{artifacts, checkpoints, files, health, run, sandboxes, tools};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "belljar", description = "A code sandbox for AI agents. Durations are seconds, and sizes are bytes."),
     paths(
         sandboxes::create, sandboxes::list, sandboxes::get, sandboxes::update, sandboxes::delete,
-        sandboxes::delete_context,
+        sandboxes::delete_context, sandboxes::pause,
+        checkpoints::create, checkpoints::of_sandbox, checkpoints::restore, checkpoints::list, checkpoints::get,
+        checkpoints::delete, checkpoints::archive,
+        artifacts::publish, artifacts::list, artifacts::get, artifacts::delete, artifacts::download,
         run::in_sandbox, run::once, files::get, files::put, files::delete, tools::list, tools::call,
         health::alive, health::ready,
     ),

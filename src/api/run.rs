@@ -34,6 +34,8 @@ pub(super) struct RunRequest {
     context: Option<String>,
     /// By default 60.
     timeout: Option<Timeout>,
+    /// The most that it may burn. It needs a sandbox with a seed.
+    fuel: Option<u64>,
     stdin: Option<String>,
     /// Changes the sandbox's.
     keep_alive: Option<KeepAlive>,
@@ -45,15 +47,22 @@ pub(super) struct RunRequest {
 pub(super) struct RunOnceRequest {
     code: String,
     language: Option<Language>,
-    #[serde(rename = "context")]
-    _context: Option<String>,
+    /// With `from`, the checkpoint's context to run in.
+    #[serde(default = "default_context")]
+    #[schema(default = "default")]
+    context: Option<String>,
     /// By default 60.
     timeout: Option<Timeout>,
+    /// The most that it may burn. It needs a seed.
+    fuel: Option<u64>,
     stdin: Option<String>,
     /// Contents in base64, by path from `/home/user`.
     files: Option<BTreeMap<String, String>>,
     keep_alive: Option<KeepAlive>,
     on_expiry: Option<OnExpiry>,
+    /// A checkpoint to start from.
+    from: Option<String>,
+    seed: Option<u64>,
     env: Option<BTreeMap<String, String>>,
     limits: Option<LimitChanges>,
     metadata: Option<BTreeMap<String, String>>,
@@ -68,6 +77,7 @@ impl From<RunRequest> for Run {
         Self {
             context: request.context,
             timeout: request.timeout.unwrap_or_default(),
+            fuel: request.fuel,
             stdin: request.stdin.map(|text| Box::pin(Cursor::new(text)) as _),
             keep_alive: request.keep_alive,
             ..Self::new(request.language.unwrap_or_default(), request.code)
@@ -110,25 +120,16 @@ pub(super) async fn once(
     headers: HeaderMap,
     Body(request): Body<RunOnceRequest>,
 ) -> Result<Response, ApiError> {
-    let RunOnceRequest {
-        code,
-        language,
-        timeout,
-        stdin,
-        files,
-        keep_alive,
-        on_expiry,
-        env,
-        limits,
-        metadata,
-        ..
-    } = request;
-    let sandbox =
-        belljar.throwaway(SandboxOptions { keep_alive, on_expiry, env, limits, metadata })?;
+    let RunOnceRequest { code, language, context, timeout, fuel, stdin, files, keep_alive, .. } =
+        request;
+    let RunOnceRequest { on_expiry, from, seed, env, limits, metadata, .. } = request;
+    let context = context.filter(|_| from.is_some());
+    let options = SandboxOptions { keep_alive, on_expiry, from, seed, env, limits, metadata };
+    let sandbox = belljar.throwaway(options).await?;
     for (path, content) in files.into_iter().flatten() {
         sandbox.write_file(&path, decode_base64(&format!("files: {path}"), &content)?).await?;
     }
-    let run = RunRequest { code, language, context: None, timeout, stdin, keep_alive };
+    let run = RunRequest { code, language, context, timeout, fuel, stdin, keep_alive };
     let submit = async |run| {
         let running = sandbox.submit(run).await?;
         Ok(Box::pin(async move { with_contents(running.await?, &sandbox).await }) as Running)

@@ -4,21 +4,11 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use super::error::ApiError;
-use super::extract::{Body, PageSize, Path, Query};
+use super::extract::{Body, NoOptions, Paging, Path, Query};
 use crate::sandbox::{Belljar, KeepAlive, Sandbox, SandboxInfo, SandboxOptions};
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Page {
-    #[param(inline)]
-    limit: Option<PageSize>,
-    /// The `next` of the page before.
-    after: Option<String>,
-}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct SandboxList {
@@ -34,7 +24,7 @@ pub(super) struct SandboxUpdate {
     keep_alive: KeepAlive,
 }
 
-/// Create a sandbox
+/// Create a sandbox, empty or from a checkpoint
 #[utoipa::path(
     post, path = "/v1/sandboxes", operation_id = "create_sandbox", tag = "sandboxes",
     request_body = Option<SandboxOptions>,
@@ -44,17 +34,17 @@ pub(super) async fn create(
     State(belljar): State<Belljar>,
     Body(options): Body<SandboxOptions>,
 ) -> Result<(StatusCode, Json<SandboxInfo>), ApiError> {
-    Ok((StatusCode::CREATED, Json(belljar.create(options)?.info())))
+    Ok((StatusCode::CREATED, Json(belljar.create(options).await?.info())))
 }
 
 /// List sandboxes
 #[utoipa::path(
-    get, path = "/v1/sandboxes", operation_id = "list_sandboxes", tag = "sandboxes", params(Page),
+    get, path = "/v1/sandboxes", operation_id = "list_sandboxes", tag = "sandboxes", params(Paging),
     responses((status = OK, body = SandboxList, description = "One page, in order of id")),
 )]
 pub(super) async fn list(
     State(belljar): State<Belljar>,
-    Query(page): Query<Page>,
+    Query(page): Query<Paging>,
 ) -> Json<SandboxList> {
     let size = page.limit.unwrap_or_default();
     let mut sandboxes = belljar.list(page.after.as_deref(), size.with_lookahead());
@@ -86,7 +76,24 @@ pub(super) async fn update(
     Body(update): Body<SandboxUpdate>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
     let sandbox = belljar.get(&id)?;
-    sandbox.set_keep_alive(update.keep_alive)?;
+    sandbox.set_keep_alive(update.keep_alive).await?;
+    Ok(Json(sandbox.info()))
+}
+
+/// Save a sandbox and free its memory, ending its background jobs
+///
+/// It is kept until it is deleted, and any call resumes it.
+#[utoipa::path(
+    post, path = "/v1/sandboxes/{id}/pause", operation_id = "pause_sandbox", tag = "sandboxes", params(("id" = String, Path)),
+    responses((status = OK, body = SandboxInfo, description = "The sandbox, which is durable")),
+)]
+pub(super) async fn pause(
+    State(belljar): State<Belljar>,
+    Path(id): Path<String>,
+    _: Body<NoOptions>,
+) -> Result<Json<SandboxInfo>, ApiError> {
+    let sandbox = belljar.get(&id)?;
+    sandbox.pause().await?;
     Ok(Json(sandbox.info()))
 }
 
@@ -99,7 +106,7 @@ pub(super) async fn delete(
     State(belljar): State<Belljar>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, ApiError> {
-    belljar.get(&id)?.delete().await;
+    belljar.get(&id)?.delete().await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -5,6 +5,7 @@ mod packages;
 mod run;
 mod serve;
 mod settings;
+mod store;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,9 +34,6 @@ struct Cli {
     /// Where runtimes are built and kept [default: ~/.cache/belljar]
     #[arg(long, global = true, env = "BELLJAR_CACHE", value_name = "DIR")]
     cache: Option<PathBuf>,
-    /// Where the contents of large files are kept [default: data in the cache]
-    #[arg(long, global = true, env = "BELLJAR_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
     /// The packages that pip and npm may install [default: ~/.local/share/belljar/shelf]
     #[arg(long, global = true, env = "BELLJAR_SHELF", value_name = "DIR")]
     shelf: Option<PathBuf>,
@@ -68,10 +66,15 @@ enum Command {
     /// Manage the shelf of packages that sandboxes may install
     #[command(subcommand)]
     Packages(packages::Action),
+    /// Check or tidy what a stopped server has saved
+    Store(store::Args),
     /// Fetch and build runtimes now, and not on first need
     Setup {
         /// By default, all of them
         runtimes: Vec<Runtime>,
+        /// Also compile them for sandboxes that have a seed
+        #[arg(long)]
+        seeded: bool,
     },
 }
 
@@ -90,7 +93,6 @@ fn start() -> Result<u8> {
     let defaults = Config::default();
     let config = Config {
         cache: cli.cache.unwrap_or(defaults.cache),
-        data: cli.data,
         shelf: cli.shelf.unwrap_or(defaults.shelf),
         pip_index: index_url(cli.pip_index).context("--pip-index")?,
         npm_index: index_url(cli.npm_index).context("--npm-index")?,
@@ -102,7 +104,10 @@ fn start() -> Result<u8> {
             Command::Run(args) => run::run(args, config).await,
             Command::Serve(args) => serve::serve(args, config).await.map(|()| 0),
             Command::Packages(action) => packages::run(action, config).await.map(|()| 0),
-            Command::Setup { runtimes } => setup(&runtimes, config).await.map(|()| 0),
+            Command::Store(args) => store::run(args),
+            Command::Setup { runtimes, seeded } => {
+                setup(&runtimes, seeded, config).await.map(|()| 0)
+            }
         }
     });
     // A read of standard input may never return.
@@ -115,10 +120,13 @@ fn index_url(text: Option<String>) -> Result<Option<IndexUrl>> {
     text.as_deref().map(str::parse).transpose().map_err(Error::msg)
 }
 
-async fn setup(runtimes: &[Runtime], config: Config) -> Result<()> {
+async fn setup(runtimes: &[Runtime], seeded: bool, config: Config) -> Result<()> {
     let belljar = Belljar::new(config);
     for runtime in if runtimes.is_empty() { &Runtime::ALL } else { runtimes } {
         belljar.prepare(*runtime).await?;
+        if seeded {
+            belljar.prepare_seeded(*runtime).await?;
+        }
         println!("{} is ready", runtime.name());
     }
     Ok(())

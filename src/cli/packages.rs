@@ -71,7 +71,7 @@ async fn add(
     let intake = Shelf::new(waiting.path().into());
     let shown = config.shelf.display().to_string();
     let belljar = Belljar::with_intake(config, Some(intake.clone()));
-    let sandbox = belljar.throwaway(SandboxOptions::default())?;
+    let sandbox = belljar.throwaway(SandboxOptions::default()).await?;
 
     let is_archive =
         |arg: &&mut String| [".whl", ".tar.gz", ".tgz"].iter().any(|end| arg.ends_with(end));
@@ -87,7 +87,7 @@ async fn add(
         args.extend(["--requirement".into(), copy_in(&file, &sandbox).await?.0]);
     }
     let execution = run_aloud(&sandbox, Run { args, ..install }).await;
-    belljar.delete_all().await;
+    belljar.shut_down().await?;
     ensure!(execution?.exit_code == 0, "that does not install, so the shelf is as it was");
 
     let fetched = intake.contents()?;
@@ -164,7 +164,8 @@ async fn list(config: Config) -> Result<()> {
     let shelf = Shelf::new(config.shelf.clone());
     let shelved = shelf.contents().with_context(|| config.shelf.display().to_string())?;
     let belljar = Belljar::new(config);
-    let built_in = belljar.throwaway(SandboxOptions::default())?.run(Run::python(BUILT_IN)).await?;
+    let built_in =
+        belljar.throwaway(SandboxOptions::default()).await?.run(Run::python(BUILT_IN)).await?;
     ensure!(built_in.exit_code == 0, "cannot list the built-in packages: {:?}", built_in.error);
 
     let mut rows = Vec::new();

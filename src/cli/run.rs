@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use tokio::sync::mpsc;
 use wasmtime::error::Context;
-use wasmtime::{Result, bail};
+use wasmtime::{Result, bail, ensure};
 
 use super::host_files::{self, Output};
 use crate::guest::{Event, MimeBundle};
@@ -38,6 +38,12 @@ pub(super) struct Args {
     /// Seconds that it may run
     #[arg(long, env = "BELLJAR_TIMEOUT", default_value = "60", value_parser = timeout, value_name = "SECONDS")]
     timeout: Timeout,
+    /// Makes the run deterministic, with a virtual clock and seeded randomness
+    #[arg(long, env = "BELLJAR_SEED", value_name = "N")]
+    seed: Option<u64>,
+    /// Roughly, how many WebAssembly instructions it may run. It needs --seed
+    #[arg(long, env = "BELLJAR_FUEL", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    fuel: Option<u64>,
     /// The memory that it may use
     #[arg(long, env = "BELLJAR_MEMORY", default_value_t = ByteSize(Limits::DEFAULTS.memory), value_name = "SIZE")]
     memory: ByteSize,
@@ -57,6 +63,7 @@ fn timeout(text: &str) -> Result<Timeout, Box<dyn std::error::Error + Send + Syn
 }
 
 pub(super) async fn run(args: Args, config: Config) -> Result<u8> {
+    ensure!(args.fuel.is_none() || args.seed.is_some(), "--fuel needs --seed");
     let ceilings = Limits { disk: u64::MAX, ..config.ceilings };
     let belljar = Belljar::new(Config { ceilings, ..config });
     let limits = LimitChanges {
@@ -67,10 +74,15 @@ pub(super) async fn run(args: Args, config: Config) -> Result<u8> {
         ..LimitChanges::default()
     };
     let sandbox = belljar
-        .throwaway(SandboxOptions { limits: Some(limits), ..SandboxOptions::default() })
+        .throwaway(SandboxOptions {
+            limits: Some(limits),
+            seed: args.seed,
+            ..SandboxOptions::default()
+        })
+        .await
         .context("--memory is out of range")?;
     let exit_code = run_in(&sandbox, args).await;
-    belljar.delete_all().await;
+    belljar.shut_down().await?;
     match exit_code {
         Err(error)
             if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) =>
@@ -101,6 +113,7 @@ async fn run_in(sandbox: &Sandbox, args: Args) -> Result<u8> {
     let run = Run {
         context: None,
         timeout: args.timeout,
+        fuel: args.fuel,
         stdin: Some(Box::pin(tokio::io::stdin())),
         script,
         args: args.args,

@@ -13,6 +13,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::MimeBundle;
 use super::capture::{DisplayCapture, StreamCapture};
 
+const INPUT_BLOCK: usize = 1 << 16;
+
 /// What a cell reads as its standard input.
 pub type Stdin = Pin<Box<dyn AsyncRead + Send>>;
 
@@ -37,6 +39,8 @@ pub(super) enum Stream {
 pub struct Streams {
     stdin: Option<Stdin>,
     unread: Bytes,
+    /// The start of a block that [`Console::poll_whole_block`] is waiting for.
+    arriving: Vec<u8>,
     events: Option<mpsc::Sender<Event>>,
     ended: DropGuard,
     stdout: StreamCapture,
@@ -57,6 +61,7 @@ impl Streams {
         Self {
             stdin,
             unread: Bytes::new(),
+            arriving: Vec::new(),
             events,
             ended: CancellationToken::new().drop_guard(),
             stdout: StreamCapture::new(limit),
@@ -88,15 +93,39 @@ impl Streams {
         self.events.as_ref().map(|_| event(Bytes::copy_from_slice(bytes)))
     }
 
+    /// Adds a line of ours to standard error. It never waits for a caller that is watching.
+    pub fn note(&mut self, text: &str) {
+        let event = self.write(Stream::Errors, format!("belljar: {text}\n").as_bytes());
+        let sent = event.zip(self.events.as_ref()).map(|(event, to)| to.try_send(event));
+        self.displays.truncated |= matches!(sent, Some(Err(_)));
+    }
+
     /// Gives how much input can be read now, which is 0 only at its end.
     fn poll_input(&mut self, context: &mut Context<'_>) -> Poll<std::io::Result<usize>> {
-        if let Some(stdin) = self.stdin.as_mut().filter(|_| self.unread.is_empty()) {
-            let mut buffer = vec![0; 1 << 16];
-            let mut filled = ReadBuf::new(&mut buffer);
-            ready!(stdin.as_mut().poll_read(context, &mut filled))?;
-            self.unread = Bytes::copy_from_slice(filled.filled());
+        if self.unread.is_empty() {
+            ready!(self.poll_arrival(context))?;
+            self.unread = std::mem::take(&mut self.arriving).into();
         }
         Poll::Ready(Ok(self.unread.len()))
+    }
+
+    fn poll_whole_block(&mut self, context: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        if self.unread.is_empty() {
+            while self.arriving.len() < INPUT_BLOCK && ready!(self.poll_arrival(context))? > 0 {}
+            self.stdin.take_if(|_| self.arriving.len() < INPUT_BLOCK);
+            self.unread = std::mem::take(&mut self.arriving).into();
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Gives how much more has arrived.
+    fn poll_arrival(&mut self, context: &mut Context<'_>) -> Poll<std::io::Result<usize>> {
+        let Some(stdin) = &mut self.stdin else { return Poll::Ready(Ok(0)) };
+        let mut buffer = vec![0; INPUT_BLOCK - self.arriving.len()];
+        let mut filled = ReadBuf::new(&mut buffer);
+        ready!(stdin.as_mut().poll_read(context, &mut filled))?;
+        self.arriving.extend(filled.filled());
+        Poll::Ready(Ok(filled.filled().len()))
     }
 }
 
@@ -124,17 +153,17 @@ impl Console {
         self.0.lock().as_mut().map(action)
     }
 
-    /// Adds a line of ours to standard error. It never waits for a caller that is watching.
     pub fn note(&self, text: &str) {
-        self.with(|streams| {
-            let event = streams.write(Stream::Errors, format!("belljar: {text}\n").as_bytes());
-            let sent = event.zip(streams.events.as_ref()).map(|(event, to)| to.try_send(event));
-            streams.displays.truncated |= matches!(sent, Some(Err(_)));
-        });
+        self.with(|streams| streams.note(text));
     }
 
     pub fn poll_input(&self, context: &mut Context<'_>) -> Poll<std::io::Result<usize>> {
         self.with(|streams| streams.poll_input(context)).unwrap_or(Poll::Ready(Ok(0)))
+    }
+
+    /// Ready when there is unread input, which comes only in whole blocks, or at its end.
+    pub fn poll_whole_block(&self, context: &mut Context<'_>) -> Poll<std::io::Result<()>> {
+        self.with(|streams| streams.poll_whole_block(context)).unwrap_or(Poll::Ready(Ok(())))
     }
 
     /// Takes what input has arrived, without waiting.

@@ -14,6 +14,7 @@ const GRACE: Duration = Duration::from_millis(600);
 /// On a crowded machine the grace may pass before a guest has had a fair chance to use it.
 const GRACE_CPU: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Deadline {
     due: Instant,
     family: Arc<Family>,

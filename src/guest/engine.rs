@@ -1,4 +1,4 @@
-//! The one engine that all sandboxes share, the threads that run guests, and their clock tick.
+//! The two engines that all sandboxes share, the threads that run guests, and their clock tick.
 
 use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,9 +18,20 @@ pub(super) const TIME_SLICE: Duration = Duration::from_millis(5);
 pub(super) const WASM_STACK: usize = 128 << 20;
 const HOST_STACK: usize = 1 << 20;
 
-pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+/// Whether compiled code counts its instructions, as a seeded sandbox needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Metering {
+    Off,
+    Fuel,
+}
+
+fn new_engine(metering: Metering) -> Engine {
+    let is_metered = metering == Metering::Fuel;
     let mut config = Config::new();
     config
+        .consume_fuel(is_metered)
+        .cranelift_nan_canonicalization(is_metered)
+        .relaxed_simd_deterministic(is_metered)
         .epoch_interruption(true)
         .wasm_exceptions(true)
         .max_wasm_stack(WASM_STACK)
@@ -38,17 +49,28 @@ pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         .generate_address_map(false)
         .native_unwind_info(false);
     Engine::new(&config).expect("the engine's settings are valid")
-});
-
-/// Compiled code loads only into an engine with the same fingerprint.
-pub fn engine_fingerprint() -> u64 {
-    let mut hasher = DefaultHasher::new();
-    ENGINE.precompile_compatibility_hash().hash(&mut hasher);
-    hasher.finish()
 }
 
-pub fn compile(module: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    ENGINE.precompile_module(module)
+impl Metering {
+    pub(super) fn engine(self) -> &'static Engine {
+        static PLAIN: LazyLock<Engine> = LazyLock::new(|| new_engine(Metering::Off));
+        static METERED: LazyLock<Engine> = LazyLock::new(|| new_engine(Metering::Fuel));
+        match self {
+            Self::Off => &PLAIN,
+            Self::Fuel => &METERED,
+        }
+    }
+
+    /// Compiled code loads only into an engine with the same fingerprint.
+    pub fn fingerprint(self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.engine().precompile_compatibility_hash().hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub fn compile(self, module: &[u8]) -> wasmtime::Result<Vec<u8>> {
+        self.engine().precompile_module(module)
+    }
 }
 
 /// Guests have threads of their own, so that busy ones never stall the API.
@@ -76,7 +98,7 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
                 std::thread::park();
             }
             std::thread::sleep(TIME_SLICE);
-            ENGINE.increment_epoch();
+            Metering::Off.engine().increment_epoch();
         }
     };
     let builder = std::thread::Builder::new().name("belljar-tick".into());

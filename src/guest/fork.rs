@@ -1,11 +1,12 @@
 //! Copies an interpreter into a new process. Its call stack cannot be copied, so the child starts
 //! from an export of its own.
 
+use std::ops::Range;
+
 use wasmtime_wasi::p1::types::Errno;
 
 use super::Interpreter;
 use super::life::Start;
-use super::memory::own_pages;
 use super::messages::Reply;
 use super::process::Process;
 use super::system::Pid;
@@ -20,7 +21,8 @@ impl Process {
         let pid = process.member.pid;
         let copy = async {
             let mut child = Interpreter::new(&image, process, memory.len()).await.ok()?;
-            copy_pages(memory, &mut child).await.then_some(child)
+            let pages = self.memory.pages_unlike_image(memory);
+            copy_pages(memory, &pages, &mut child).await.then_some(child)
         };
         let Some(child) = copy.await else {
             let _ = self.member.reap(pid.cast_signed());
@@ -32,8 +34,8 @@ impl Process {
 }
 
 /// Says whether they fit the memory limit. Pages that are left alone stay shared with the image.
-async fn copy_pages(memory: &[u8], child: &mut Interpreter) -> bool {
-    for pages in own_pages(memory).chunks(PAGES_PER_TURN) {
+async fn copy_pages(memory: &[u8], pages: &[Range<usize>], child: &mut Interpreter) -> bool {
+    for pages in pages.chunks(PAGES_PER_TURN) {
         let (copy, process) = child.memory_and_process();
         for page in pages {
             if copy[page.clone()] != memory[page.clone()] {
@@ -43,7 +45,8 @@ async fn copy_pages(memory: &[u8], child: &mut Interpreter) -> bool {
                 copy[page.clone()].copy_from_slice(&memory[page.clone()]);
             }
         }
-        tokio::task::yield_now().await;
+        // How many pages there are to look at is the kernel's affair.
+        process.member.system.world.wait_outside(tokio::task::yield_now()).await;
     }
     true
 }

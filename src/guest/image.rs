@@ -12,47 +12,57 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::error::Context;
-use wasmtime::{Instance, InstancePre, Linker, Memory, Result, Store, ensure};
+use wasmtime::{Instance, InstancePre, Linker, Result, Store, ensure};
 
 use super::console::Console;
-use super::engine::{ENGINE, Ticking, executor};
+use super::engine::{Ticking, executor};
 use super::files::Descriptors;
 use super::launch::{ENVIRONMENT, joined};
-use super::process::{InterruptBits, Process};
+use super::process::Process;
 use super::system::Member;
-use super::{Deadline, Streams, System, host_call, mapping, wasi};
+use super::ticks::{enter, instantiate};
+use super::{Deadline, Metering, Streams, System, World, host_call, mapping, wasi};
+use crate::store::Parcel;
 use crate::vfs::{Layer, Tree};
 
 const MEMORY: &str = "memory";
 const INTERRUPT: &str = "interrupt.json";
 
-/// Tells a guest with threads that the running one has had its turn.
-const TURN_BIT: u8 = 1 << 6;
-
 const BOOT_TIMEOUT: Duration = Duration::from_mins(20);
 
-#[derive(Clone)]
 pub struct Image {
+    /// The hash of its module, memory and files, by which saved contexts name it.
+    pub id: blake3::Hash,
+    /// Those, ready for the store. One that came from a store has none.
+    pub parcel: Option<Parcel>,
+    pub layer: Arc<Layer>,
     pub(super) module: InstancePre<Process>,
-    pub(super) memory: Arc<File>,
+    pub(super) memory: File,
     pub(super) memory_len: usize,
-    pub(super) interrupt_bits: InterruptBits,
-    pub(super) layer: Arc<Layer>,
+    /// The bits to set, by address, that make it stop its cell.
+    pub(super) interrupt_bits: Vec<(usize, u8)>,
 }
 
 impl Image {
     /// Loads what [`bake`] saved in `folder`. Both paths are in the runtime cache.
-    pub fn load(compiled: &Path, folder: &Path, layer_number: u8) -> Result<Self> {
+    pub fn load(
+        (compiled, metering): (&Path, Metering),
+        folder: &Path,
+        layer_number: u8,
+        (id, parcel): (blake3::Hash, Option<Parcel>),
+    ) -> Result<Self> {
         let memory = File::open(folder.join(MEMORY))?;
         let memory_len = memory.metadata()?.len().try_into()?;
         let bits: Vec<(usize, u8)> =
             serde_json::from_slice(&std::fs::read(folder.join(INTERRUPT))?)?;
         ensure!(bits.iter().all(|(address, _)| *address < memory_len), "the image is cut short");
         Ok(Self {
-            module: link(compiled)?,
-            memory: Arc::new(memory),
+            id,
+            parcel,
+            module: link(compiled, metering)?,
+            memory,
             memory_len,
-            interrupt_bits: bits.into(),
+            interrupt_bits: bits,
             layer: Arc::new(Layer::load(folder, layer_number)?),
         })
     }
@@ -61,7 +71,7 @@ impl Image {
 /// Boots a compiled module on `tree`, and saves its memory and its part of `/usr` in `folder`.
 pub fn bake(compiled: &Path, tree: Tree, folder: &Path) -> Result<()> {
     let (no_jobs, _) = mpsc::unbounded_channel();
-    let system = System::new(tree, u64::MAX, 0, no_jobs, None);
+    let system = System::new(tree, World::fixed(), u64::MAX, 0, no_jobs, None);
     let (membership, console) = (Member::first(&system, None, None), Console::default());
     console.attach(Streams::new(None, None, 8192));
     let mut descriptors = Descriptors::at_home(&system);
@@ -70,18 +80,19 @@ pub fn bake(compiled: &Path, tree: Tree, folder: &Path) -> Result<()> {
     process.environment = joined(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")));
     process.driver.deadline = Some(Deadline::new(BOOT_TIMEOUT, CancellationToken::new()));
 
-    let (module, mut store) = (link(compiled)?, new_store(process));
-    let saved = executor().block_on(Ticking::during(boot_and_save(&module, &mut store, folder)));
+    let module = link(compiled, Metering::Off)?;
+    let saved = executor().block_on(Ticking::during(boot_and_save(&module, process, folder)));
     saved.with_context(|| format!("the interpreter did not start\n{}", console.detach().stderr))?;
     Ok(system.tree.lock().save_layer(folder)?)
 }
 
 async fn boot_and_save(
     module: &InstancePre<Process>,
-    store: &mut Store<Process>,
+    process: Process,
     folder: &Path,
 ) -> Result<()> {
-    let (instance, memory) = instantiate(module, store).await?;
+    let (mut store, instance, memory) = instantiate(module, process).await?;
+    let store = &mut store;
     call_export(store, instance, "_initialize").await?;
     call_export(store, instance, "boot").await?;
     ensure!(store.data().descriptors.only_standard(), "it left a file open");
@@ -97,7 +108,8 @@ async fn boot_and_save(
 }
 
 async fn call_export(store: &mut Store<Process>, instance: Instance, name: &str) -> Result<()> {
-    instance.get_typed_func::<(), ()>(&mut *store, name)?.call_async(store, ()).await
+    let export = instance.get_typed_func(&mut *store, name)?;
+    enter(store, &export, 1).await
 }
 
 fn write_sparse(file: &File, bytes: &[u8]) -> std::io::Result<()> {
@@ -110,35 +122,9 @@ fn write_sparse(file: &File, bytes: &[u8]) -> std::io::Result<()> {
     file.set_len(bytes.len() as u64)
 }
 
-fn link(compiled: &Path) -> Result<InstancePre<Process>> {
-    let mut linker = Linker::new(&ENGINE);
-    wasi::add_to_linker(&mut linker)?;
+fn link(compiled: &Path, metering: Metering) -> Result<InstancePre<Process>> {
+    let mut linker = Linker::new(metering.engine());
+    wasi::add_to_linker(&mut linker, metering)?;
     host_call::add_to_linker(&mut linker)?;
-    linker.instantiate_pre(&mapping::load_compiled(compiled)?)
-}
-
-pub(super) fn new_store(process: Process) -> Store<Process> {
-    let mut store = Store::new(&ENGINE, process);
-    store.limiter(|process| &mut process.memory);
-    store
-}
-
-/// Makes an instance that yields, and checks its limits, at every epoch.
-pub(super) async fn instantiate(
-    module: &InstancePre<Process>,
-    store: &mut Store<Process>,
-) -> Result<(Instance, Memory)> {
-    store.epoch_deadline_async_yield_and_update(1);
-    let instance = module.instantiate_async(&mut *store).await?;
-    let memory = instance.get_memory(&mut *store, "memory").context("no memory is exported")?;
-    let turn_flag = instance.get_global(&mut *store, "turn_flag");
-    store.epoch_deadline_callback(move |mut store| {
-        let address = turn_flag.and_then(|flag| flag.get(&mut store).i32()).filter(|it| *it != 0);
-        let (bytes, process) = memory.data_and_store_mut(&mut store);
-        if let Some(byte) = address.and_then(|at| bytes.get_mut(at.cast_unsigned() as usize)) {
-            *byte |= TURN_BIT;
-        }
-        process.on_tick(bytes)
-    });
-    Ok((instance, memory))
+    linker.instantiate_pre(&mapping::load_compiled(compiled, metering)?)
 }

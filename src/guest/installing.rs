@@ -16,7 +16,7 @@ impl Process {
     ) -> Result<Reply, Error> {
         let system = self.member.system.clone();
         let packages = &system.provisions.as_ref().ok_or(Errno::Nosys)?.packages;
-        let found = self.wait(memory, offers(packages, name)).await.map_err(Error::trap)?;
+        let found = self.wait_outside(memory, offers(packages, name)).await.map_err(Error::trap)?;
         Ok(found.ok_or(Errno::Intr)?.map_or_else(unavailable, Reply::Offers))
     }
 
@@ -44,7 +44,7 @@ impl Process {
             }
             Ok(Ok(()))
         };
-        let copied = self.wait(memory, copy).await.map_err(Error::trap)?;
+        let copied = self.wait_outside(memory, copy).await.map_err(Error::trap)?;
         if !matches!(copied, Some(Ok(Ok(())))) {
             self.tree().set_size(ino, 0)?;
         }

@@ -3,30 +3,32 @@
 
 use std::sync::Arc;
 
-use wasmtime::{Instance, Memory, Result, Store, TypedFunc};
+use wasmtime::{Instance, Memory, Result, Store, TypedFunc, ensure};
 
 use super::console::Console;
 use super::files::Descriptors;
-use super::image::{instantiate, new_store};
 use super::launch::items;
 use super::life::guarded;
 use super::messages::{Cell, Command, Reply};
 use super::outcome::Stop;
 use super::process::Process;
+use super::saved::Lineage;
 use super::system::{Action, Member, Signal};
+use super::ticks::{enter, instantiate, within_fuel};
 use super::{Deadline, End, Image, Outcome, Streams, System, mapping};
 
 pub struct Interpreter {
-    store: Store<Process>,
-    instance: Instance,
-    memory: Memory,
+    pub(super) store: Store<Process>,
+    pub(super) instance: Instance,
+    pub(super) memory: Memory,
+    pub(super) lineage: Lineage,
     run: TypedFunc<(), ()>,
     report: TypedFunc<(), ()>,
 }
 
 impl Interpreter {
     /// Starts a context. It is not named for its language, or `pkill python` would lose its variables.
-    pub async fn start(image: &Image, system: &Arc<System>) -> Result<Self> {
+    pub async fn start(image: &Arc<Image>, system: &Arc<System>) -> Result<Self> {
         let membership = Member::first(system, None, None);
         membership.member.rename("context", b"context\0");
         let descriptors = Descriptors::at_home(system);
@@ -50,17 +52,22 @@ impl Interpreter {
         process.driver.work = Some(Reply::Cell(cell));
         process.driver.deadline = Some(deadline);
 
-        let end = guarded(&member, &family, self.run_and_report()).await;
+        self.lineage.cells += 1;
+        let end =
+            within_fuel(&member.system, guarded(&member, &family, self.run_and_report())).await;
 
         let process = self.store.data_mut();
         let interrupted = process.is_interrupted();
         process.driver.deadline = None;
-        member.system.end_call(&family, interrupted, &console).await;
+        member
+            .system
+            .end_call(&family, interrupted || matches!(end, End::OutOfFuel), &console)
+            .await;
         let value = process.driver.value.take();
         Outcome { end, interrupted, output: console.detach(), value, cpu_time: family.cpu_time() }
     }
 
-    pub(super) async fn run_command(image: &Image, mut process: Process) -> Result<End> {
+    pub(super) async fn run_command(image: &Arc<Image>, mut process: Process) -> Result<End> {
         let texts =
             |list: Vec<u8>| items(&list).map(|item| String::from_utf8_lossy(item).into()).collect();
         process.driver.work = Some(Reply::Command(Command {
@@ -78,9 +85,8 @@ impl Interpreter {
     /// A copy ends by exiting.
     pub(super) async fn run_forked(mut self) -> Result<End> {
         self.store.data_mut().memory.release_spare();
-        self.store.set_epoch_deadline(1);
-        let forked = self.instance.get_typed_func::<(), ()>(&mut self.store, "forked")?;
-        forked.call_async(&mut self.store, ()).await?;
+        let forked = self.instance.get_typed_func(&mut self.store, "forked")?;
+        enter(&mut self.store, &forked, 1).await?;
         Ok(End::aborted("its driver did not exit"))
     }
 
@@ -89,28 +95,29 @@ impl Interpreter {
     }
 
     /// Its memory starts with `len` bytes, which cost only as they are written to.
-    pub(super) async fn new(image: &Image, mut process: Process, len: usize) -> Result<Self> {
+    pub(super) async fn new(image: &Arc<Image>, mut process: Process, len: usize) -> Result<Self> {
         process.tree().mount(&image.layer);
         process.member.signals().set_action(Signal::PIPE, Action::Ignore)?;
         process.driver.image = Some(image.clone());
-        let mut store = new_store(process);
-        let (instance, memory) = instantiate(&image.module, &mut store).await?;
+        let (mut store, instance, memory) = instantiate(&image.module, process).await?;
         let missing = image.memory_len.saturating_sub(memory.data_size(&store)) as u64;
         let pages = missing / memory.page_size(&store);
         memory.grow_async(&mut store, pages).await?;
-        mapping::map_image(&mut store, memory, &image.memory, image.memory_len)?;
+        ensure!(memory.data_size(&store) == image.memory_len, "the image does not fit its module");
+        mapping::map_file(&mut store, memory, 0..image.memory_len, &image.memory)?;
         if len > image.memory_len {
             let pages = (len - image.memory_len) as u64 / memory.page_size(&store);
             memory.grow_async(&mut store, pages).await?;
         }
         let start = memory.data_ptr(&store).addr();
-        store.data_mut().memory.image = start..start + len;
+        store.data_mut().memory.set_image(start..start + len);
         Ok(Self {
             run: instance.get_typed_func(&mut store, "run")?,
             report: instance.get_typed_func(&mut store, "report")?,
             store,
             instance,
             memory,
+            lineage: Lineage::default(),
         })
     }
 
@@ -118,8 +125,7 @@ impl Interpreter {
         for export in [&self.run, &self.report] {
             self.store.data_mut().memory.release_spare();
             // Two ticks, so that a short cell is rarely made to yield.
-            self.store.set_epoch_deadline(2);
-            export.call_async(&mut self.store, ()).await?;
+            enter(&mut self.store, export, 2).await?;
         }
         let process = self.store.data_mut();
         if process.memory.is_stuck() {

@@ -12,7 +12,7 @@ use super::memory::Charge;
 use super::process::Process;
 use super::wasi::errno;
 use super::{Image, Program};
-use crate::vfs::{FileType, Ino};
+use crate::vfs::{FileType, Ino, Layer};
 
 /// What every context and shell starts with, before the sandbox's own variables.
 pub const ENVIRONMENT: [(&str, &str); 7] = [
@@ -36,6 +36,16 @@ pub(super) const MAX_ARGUMENTS: usize = 2 << 20;
 pub enum Executable {
     Program(Arc<Program>),
     Interpreter(Arc<Image>),
+}
+
+impl Executable {
+    /// Its runtime's folders.
+    pub fn layer(&self) -> &Arc<Layer> {
+        match self {
+            Self::Program(program) => &program.layer,
+            Self::Interpreter(image) => &image.layer,
+        }
+    }
 }
 
 pub trait Programs: Send + Sync {
@@ -122,7 +132,7 @@ impl Process {
         let provisions = self.member.system.provisions.as_ref().ok_or(Errno::Noexec)?;
         let loading = provisions.programs.load(program);
         let _excuse = self.family.excuse();
-        let loaded = loading.await.map_err(|message| {
+        let loaded = self.member.system.world.wait_outside(loading).await.map_err(|message| {
             self.console.note(&message);
             Errno::Again
         });

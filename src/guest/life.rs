@@ -37,19 +37,22 @@ impl Start {
     /// Hands it to the sandbox's task, where it runs beside the caller.
     pub fn detach(mut self) {
         let Process { member, console, .. } = self.process();
-        let (jobs, console) = (member.system.jobs.clone(), console.clone());
+        let (system, console) = (member.system.clone(), console.clone());
         let job = async move {
             let (end, name) = self.run().await;
             let explanation = match &end {
                 End::OutOfMemory => "it went past the sandbox's limits.memory",
                 End::StackOverflow => "it ran out of stack",
                 End::Crashed(why, _) => why,
-                End::Reported(_) | End::Exited(_) | End::Killed(_) => return,
+                End::Reported(_) | End::Exited(_) | End::Killed(_) | End::OutOfFuel => return,
             };
             console.note(&format!("{name} was stopped: {explanation}"));
         };
-        // This fails only once the sandbox has ended.
-        let _ = jobs.send(job.boxed());
+        match system.world.schedule() {
+            Some(schedule) => schedule.add(job.boxed()),
+            // This fails only once the sandbox has ended.
+            None => drop(system.jobs.send(job.boxed())),
+        }
     }
 
     /// Also gives the name of the program that it ended as.

@@ -1,37 +1,39 @@
-//! Maps compiled code and warm images. This is the crate's only `unsafe`.
+//! Maps compiled code, warm images and saved memory. This is the crate's only `unsafe`.
 #![allow(unsafe_code)]
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use rustix::mm::{MapFlags, ProtFlags, mmap};
-use wasmtime::{Memory, Module, Store, ensure};
+use wasmtime::error::Context;
+use wasmtime::{Memory, Module, Store};
 
-use super::engine::ENGINE;
+use super::Metering;
 
 /// `path` must be in the runtime cache.
-pub(super) fn load_compiled(path: &Path) -> wasmtime::Result<Module> {
+pub(super) fn load_compiled(path: &Path, metering: Metering) -> wasmtime::Result<Module> {
     // SAFETY: the cache is a folder that only this user can enter, which is checked when it is
     // opened. Its compiled modules come from `compile`, are renamed into place once complete, and
     // are never written again.
-    unsafe { Module::deserialize_file(&ENGINE, path) }
+    unsafe { Module::deserialize_file(metering.engine(), path) }
 }
 
-/// Replaces all of `memory` with a copy-on-write view of `image`.
-pub(super) fn map_image<T>(
+/// Replaces a range of `memory`, in whole pages, with a copy-on-write view of all of `file`. That is
+/// an image in the runtime cache, or a scratch file.
+pub(super) fn map_file<T>(
     store: &mut Store<T>,
     memory: Memory,
-    image: &File,
-    len: usize,
+    range: Range<usize>,
+    file: &File,
 ) -> wasmtime::Result<()> {
-    let bytes = memory.data_mut(store);
-    ensure!(bytes.len() == len, "the image does not fit its module");
+    let bytes = memory.data_mut(store).get_mut(range).context("a mapping is out of bounds")?;
     let (protection, flags) =
         (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
-    // SAFETY: the range is exactly the memory's accessible bytes, which we borrow exclusively, and
-    // it stays readable and writable. The engine allocates memories on demand and never moves
-    // them, so it unmaps the range with the instance and nothing else ever sees it. The image is a
-    // cache file of this length that is never written again.
-    unsafe { mmap(bytes.as_mut_ptr().cast(), len, protection, flags, image, 0)? };
+    // SAFETY: the range is within the memory's accessible bytes, which we borrow exclusively, and it
+    // stays readable and writable. The engine allocates memories on demand and never moves them, so
+    // it unmaps the range with the instance and nothing else ever sees it. The file has this length,
+    // is in a folder that only this user can enter, and is never written again.
+    unsafe { mmap(bytes.as_mut_ptr().cast(), bytes.len(), protection, flags, file, 0)? };
     Ok(())
 }

@@ -2,6 +2,9 @@
 //!
 //! Growth is asked for, so it is counted exactly and can be refused. Pages of the image and of
 //! the native stack become a process's own just by being written to, so they are measured.
+//!
+//! A measurement varies from run to run. So in a seeded sandbox it is kept apart, where no guest can
+//! see it, and has a limit of the same size to itself.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +13,9 @@ use std::time::Duration;
 
 use wasmtime::ResourceLimiter;
 
+use super::Metering;
 use super::engine::WASM_STACK;
+use super::pagemap::{own_bytes, own_pages};
 use super::system::Member;
 
 /// Kept back from cells, so that running out can be reported and the next cell can free memory.
@@ -22,11 +27,27 @@ const MEASURE_EVERY: Duration = Duration::from_millis(20);
 pub struct MemoryBudget {
     limit: u64,
     used: AtomicU64,
+    /// In a seeded sandbox, all that is measured.
+    apart: Option<AtomicU64>,
+    /// The part of `used` that is mapped from saved memory, and has not been written to.
+    shared: AtomicU64,
 }
 
 impl MemoryBudget {
-    pub fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicU64::new(0) })
+    pub(super) fn new(limit: u64, metering: Metering) -> Arc<Self> {
+        let apart = (metering == Metering::Fuel).then(AtomicU64::default);
+        Arc::new(Self { limit, used: AtomicU64::new(0), apart, shared: AtomicU64::new(0) })
+    }
+
+    /// The RAM that ending the sandbox's processes would free.
+    pub fn footprint(&self) -> u64 {
+        let apart = self.apart.as_ref().map_or(0, |apart| apart.load(Relaxed));
+        (self.used() + apart).saturating_sub(self.shared.load(Relaxed))
+    }
+
+    /// Where measurements count.
+    fn measured(&self) -> &AtomicU64 {
+        self.apart.as_ref().unwrap_or(&self.used)
     }
 
     pub fn limit(&self) -> u64 {
@@ -55,7 +76,7 @@ impl Drop for Charge {
 /// One process's part of the budget.
 pub(super) struct MemoryShare {
     budget: Arc<MemoryBudget>,
-    /// `grown` and `written` together, for the process table.
+    /// What it counts against the limit, for the process table.
     shown: Arc<AtomicU64>,
     /// The total that growth may reach, or `None` while the image is being mapped.
     ceiling: Option<u64>,
@@ -64,9 +85,16 @@ pub(super) struct MemoryShare {
     refused: bool,
     written: u64,
     measured_at: Option<Duration>,
+    /// The size of its linear memory. Any other that grows is the engine's heap of exceptions.
+    linear: usize,
+    /// In a seeded sandbox, the size of that heap, which a context loses when it is saved.
+    exceptions: u64,
     /// Host addresses.
-    pub image: Range<usize>,
+    image: Range<usize>,
     stack: Range<usize>,
+    /// The guest addresses that are mapped from saved memory, and their part of the budget's `shared`.
+    pub mapped: Vec<Range<usize>>,
+    shared: u64,
 }
 
 impl MemoryShare {
@@ -80,9 +108,40 @@ impl MemoryShare {
             refused: false,
             written: 0,
             measured_at: None,
+            linear: 0,
+            exceptions: 0,
             image,
             stack,
+            mapped: Vec::new(),
+            shared: 0,
         }
+    }
+
+    /// All of the memory that it starts with, which costs only as it is written to.
+    pub fn set_image(&mut self, addresses: Range<usize>) {
+        (self.linear, self.image) = (addresses.len(), addresses);
+    }
+
+    pub fn image_len(&self) -> usize {
+        self.image.len()
+    }
+
+    /// Counts all past the first `image_len` bytes as growth, as it was when it was saved.
+    pub fn count_as_grown(&mut self, image_len: usize) {
+        let growth = self.image.len() - image_len;
+        self.image.end -= growth;
+        self.grow(growth as u64);
+        self.measure(false);
+    }
+
+    /// A superset of the pages that differ from the image, in no order.
+    pub fn pages_unlike_image(&self, memory: &[u8]) -> Vec<Range<usize>> {
+        let mut pages = own_pages(memory);
+        let size = rustix::param::page_size();
+        pages.extend(
+            self.mapped.iter().flat_map(|it| it.clone().step_by(size).map(|at| at..at + size)),
+        );
+        pages
     }
 
     /// Lets one call into the guest take all but the reserve, or else half of what is left.
@@ -107,7 +166,7 @@ impl MemoryShare {
     /// A forked process gets its stack and data written for it, before it has run long enough to be
     /// measured. Says whether they fit.
     pub fn add_copied(&mut self, bytes: u64) -> bool {
-        self.written += bytes;
+        *(if self.budget.apart.is_some() { &mut self.grown } else { &mut self.written }) += bytes;
         self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit
     }
 
@@ -120,21 +179,44 @@ impl MemoryShare {
         self.measured_at = Some(cpu_time);
         let before = self.written;
         self.measure(ran_long);
-        self.written > before && self.budget.used() > self.budget.limit
+        self.written > before && self.budget.measured().load(Relaxed) > self.budget.limit
     }
 
     fn measure(&mut self, with_stack: bool) {
         let stack = if with_stack { own_bytes(&self.stack) } else { 0 };
-        let before = std::mem::replace(&mut self.written, own_bytes(&self.image) + stack);
-        self.budget.used.fetch_add(self.written, Relaxed);
-        self.budget.used.fetch_sub(before, Relaxed);
-        self.shown.store(self.grown + self.written, Relaxed);
+        let written = own_bytes(&self.image) + stack + self.exceptions;
+        replace_part(self.budget.measured(), &mut self.written, written);
+        let past_image = self.mapped.iter().map(|range| {
+            (self.image.start + range.start).max(self.image.end)..self.image.start + range.end
+        });
+        let unwritten =
+            |range: Range<usize>| (range.len() as u64).saturating_sub(own_bytes(&range));
+        replace_part(&self.budget.shared, &mut self.shared, past_image.map(unwritten).sum());
+        self.show();
     }
+
+    fn grow(&mut self, bytes: u64) {
+        self.grown += bytes;
+        self.budget.used.fetch_add(bytes, Relaxed);
+        self.show();
+    }
+
+    fn show(&self) {
+        let written = if self.budget.apart.is_some() { 0 } else { self.written };
+        self.shown.store(self.grown + written, Relaxed);
+    }
+}
+
+fn replace_part(total: &AtomicU64, part: &mut u64, new: u64) {
+    total.fetch_add(new, Relaxed);
+    total.fetch_sub(std::mem::replace(part, new), Relaxed);
 }
 
 impl Drop for MemoryShare {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.grown + self.written, Relaxed);
+        replace_part(&self.budget.used, &mut self.grown, 0);
+        replace_part(self.budget.measured(), &mut self.written, 0);
+        replace_part(&self.budget.shared, &mut self.shared, 0);
     }
 }
 
@@ -147,6 +229,12 @@ impl ResourceLimiter for MemoryShare {
     ) -> wasmtime::Result<bool> {
         let Some(ceiling) = self.ceiling else { return Ok(true) };
         let growth = (desired - current) as u64;
+        if self.budget.apart.is_some() && current != self.linear {
+            let fits = self.budget.measured().load(Relaxed) + growth <= self.budget.limit;
+            self.exceptions += if fits { growth } else { 0 };
+            self.measure(false);
+            return Ok(fits);
+        }
         // Near the limit, a stale measurement would allow growth for which the guest is later killed.
         let is_near = self.budget.used() + growth + RESERVE * 2 > ceiling;
         if is_near && (self.grown + growth) >> 21 != self.grown >> 21 {
@@ -155,62 +243,13 @@ impl ResourceLimiter for MemoryShare {
         let fits = desired as u64 <= 1 << 32 && self.budget.used() + growth <= ceiling;
         self.refused |= !fits;
         if fits {
-            self.grown += growth;
-            self.budget.used.fetch_add(growth, Relaxed);
-            self.shown.store(self.grown + self.written, Relaxed);
+            self.linear = if current == self.linear { desired } else { self.linear };
+            self.grow(growth);
         }
         Ok(fits)
     }
 
     fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         Ok(self.ceiling.is_none())
-    }
-}
-
-/// How much of a range this process does not share. Where the kernel will not say, all of it.
-fn own_bytes(range: &Range<usize>) -> u64 {
-    let mut bytes = 0;
-    pagemap::each_own_page(range, |page| bytes += page.len()).map_or(range.len(), |()| bytes) as u64
-}
-
-/// The pages of a guest's memory that it may have written to.
-pub(super) fn own_pages(memory: &[u8]) -> Vec<Range<usize>> {
-    let (start, size) = (memory.as_ptr().addr(), rustix::param::page_size());
-    let mut pages = Vec::new();
-    let note = |page: Range<usize>| pages.push(page.start - start..page.end - start);
-    match pagemap::each_own_page(&(start..start + memory.len()), note) {
-        Some(()) => pages,
-        None => (0..memory.len()).step_by(size).map(|at| at..at + size).collect(),
-    }
-}
-
-mod pagemap {
-    use std::fs::File;
-    use std::ops::Range;
-    use std::os::unix::fs::FileExt;
-    use std::sync::LazyLock;
-
-    const PRESENT: u64 = 1 << 63;
-    const SWAPPED: u64 = 1 << 62;
-    const FILE_BACKED: u64 = 1 << 61;
-
-    static PAGEMAP: LazyLock<Option<File>> =
-        LazyLock::new(|| File::open("/proc/self/pagemap").ok());
-
-    pub fn each_own_page(range: &Range<usize>, mut visit: impl FnMut(Range<usize>)) -> Option<()> {
-        let page = rustix::param::page_size();
-        let mut buffer = [[0; 8]; 2048];
-        let (mut next, end) = (range.start / page, range.end.div_ceil(page));
-        while next < end {
-            let entries = &mut buffer[..(end - next).min(2048)];
-            PAGEMAP.as_ref()?.read_exact_at(entries.as_flattened_mut(), next as u64 * 8).ok()?;
-            for (number, flags) in (next..).zip(entries.iter().map(|it| u64::from_ne_bytes(*it))) {
-                if flags & (PRESENT | SWAPPED) != 0 && flags & FILE_BACKED == 0 {
-                    visit(number * page..(number + 1) * page);
-                }
-            }
-            next += entries.len();
-        }
-        Some(())
     }
 }

@@ -24,6 +24,7 @@ pub enum End {
     Exited(u8),
     Killed(Signal),
     OutOfMemory,
+    OutOfFuel,
     StackOverflow,
     Crashed(String, Signal),
 }
@@ -53,7 +54,7 @@ impl End {
                 Status::Exited(*code)
             }
             Self::Killed(signal) | Self::Crashed(_, signal) => Status::Signalled(*signal),
-            Self::OutOfMemory => Status::Signalled(Signal::KILL),
+            Self::OutOfMemory | Self::OutOfFuel => Status::Signalled(Signal::KILL),
             Self::StackOverflow => Status::Signalled(Signal::SEGV),
         }
     }
@@ -74,6 +75,7 @@ impl From<wasmtime::Error> for End {
             _ if error.is::<GcHeapOutOfMemory<()>>() => Self::OutOfMemory,
             (Some(Stop::Exit(code)), _) => Self::Exited(*code),
             (Some(stop), _) => Self::aborted(&stop.to_string()),
+            (_, Some(Trap::OutOfFuel)) => Self::OutOfFuel,
             (_, Some(Trap::StackOverflow)) => Self::StackOverflow,
             (_, Some(Trap::UnreachableCodeReached)) => Self::aborted("it aborted"),
             (_, Some(trap @ (Trap::IntegerDivisionByZero | Trap::IntegerOverflow))) => {

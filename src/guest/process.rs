@@ -8,25 +8,21 @@ use std::time::Duration;
 use futures_util::future::poll_immediate;
 use parking_lot::MutexGuard;
 use tokio::time::timeout_at;
-use wasmtime::{Result, UpdateDeadline, bail};
+use wasmtime::{Result, bail};
 use wasmtime_wasi::p1::types::Errno;
 
 use super::console::Console;
 use super::deadline::Verdict;
-use super::engine::TIME_SLICE;
 use super::files::Descriptors;
 use super::launch::Launch;
 use super::memory::MemoryShare;
 use super::messages::{Ending, Reply};
 use super::outcome::Stop;
 use super::program::Fork;
+use super::schedule::Schedule;
 use super::system::{Family, Member, Membership};
-use super::world::World;
 use super::{Deadline, Event, Image, MimeBundle, Streams};
 use crate::vfs::Tree;
-
-/// The bits to set, by address, that make an interpreter stop its cell.
-pub(super) type InterruptBits = Arc<[(usize, u8)]>;
 
 pub(super) struct Process {
     pub member: Member,
@@ -39,7 +35,8 @@ pub(super) struct Process {
     pub console: Console,
     pub descriptors: Descriptors,
     pub memory: MemoryShare,
-    pub world: World,
+    /// What its store had left when that was last counted.
+    pub fuel: u64,
     /// Until the guest has read them. Each item ends with a NUL.
     pub arguments: Vec<u8>,
     pub environment: Vec<u8>,
@@ -55,7 +52,7 @@ pub(super) struct Process {
 #[derive(Default)]
 pub(super) struct Driver {
     /// What it started from. There is none while an image is being made.
-    pub image: Option<Image>,
+    pub image: Option<Arc<Image>>,
     /// The cell or the command, until the guest asks for it.
     pub work: Option<Reply>,
     /// Only a context has one. Other processes are killed at their call's deadline.
@@ -74,10 +71,9 @@ impl Process {
         descriptors: Descriptors,
     ) -> Self {
         let member = membership.member.clone();
-        let clock = member.system.tree.lock().clock();
         Self {
             memory: MemoryShare::new(&member),
-            world: World::of(clock),
+            fuel: 0,
             member,
             family,
             generation: 0,
@@ -107,6 +103,10 @@ impl Process {
         self.member.system.tree.lock()
     }
 
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.member.system.world.schedule()
+    }
+
     /// Interrupts the guest, or fails so that it traps, if its time or a signal has come.
     pub fn enforce_deadline(&mut self, memory: &mut [u8]) -> Result<()> {
         self.check_deadline(memory, false)
@@ -126,18 +126,6 @@ impl Process {
             _ => {}
         }
         Ok(())
-    }
-
-    /// Says what a guest is to do at a tick. One that has mostly been waiting just goes on.
-    pub fn on_tick(&mut self, memory: &mut [u8]) -> Result<UpdateDeadline> {
-        self.enforce_deadline(memory)?;
-        self.enforce_memory_limit()?;
-        let cpu_time = self.member.cpu.total();
-        if cpu_time < self.slice_began + TIME_SLICE / 2 {
-            return Ok(UpdateDeadline::Continue(1));
-        }
-        self.slice_began = cpu_time;
-        Ok(UpdateDeadline::YieldCustom(1, Box::pin(self.member.system.clone().stand_aside())))
     }
 
     pub fn enforce_memory_limit(&mut self) -> Result<()> {
@@ -182,6 +170,19 @@ impl Process {
         waited
     }
 
+    /// [`Self::wait`] for something outside the sandbox. With a seed, only the deadline ends it.
+    pub async fn wait_outside<T>(
+        &mut self,
+        memory: &mut [u8],
+        ready: impl Future<Output = T>,
+    ) -> Result<Option<T>> {
+        let system = self.member.system.clone();
+        match system.world.schedule() {
+            Some(schedule) => schedule.stall(self.wait_unless(memory, ready, pending())).await,
+            None => self.wait(memory, ready).await,
+        }
+    }
+
     async fn wait_unless<T>(
         &mut self,
         memory: &mut [u8],
@@ -207,7 +208,7 @@ impl Process {
 
     /// Epochs do not tick inside a host call, so a long one pauses here.
     pub async fn take_turns(&mut self, memory: &mut [u8]) -> Result<()> {
-        tokio::task::yield_now().await;
+        self.member.system.world.give_way().await;
         self.enforce_deadline(memory)
     }
 
@@ -221,8 +222,9 @@ impl Process {
         let room = if matches!(event, Event::Display(_)) { events.max_capacity() } else { 1 };
         let mut permits = None;
         if !self.is_interrupted() {
-            permits =
-                self.wait_unless(memory, events.reserve_many(room), ended.cancelled()).await?;
+            let system = self.member.system.clone();
+            let reserved = self.wait_unless(memory, events.reserve_many(room), ended.cancelled());
+            permits = system.world.wait_outside(reserved).await?;
         }
         if let (None, Some(deadline)) = (&permits, &self.driver.deadline) {
             let last_moment = deadline.last_moment_for_output();

@@ -7,13 +7,12 @@ use wasmtime::error::Context;
 use wasmtime::{Global, InstancePre, Linker, Memory, Result, Store, TypedFunc, Val, ensure};
 use wasmtime_wasi::p1::types::Errno;
 
-use super::engine::ENGINE;
-use super::image::{instantiate, new_store};
 use super::launch::Launch;
 use super::life::Start;
 use super::process::Process;
 use super::system::Pid;
-use super::{End, mapping, system_calls, wasi};
+use super::ticks::{enter, instantiate};
+use super::{End, Metering, mapping, system_calls, wasi};
 use crate::vfs::Layer;
 
 /// Where the stack ends and data begins, as the terminal's linker lays a program out.
@@ -23,7 +22,7 @@ const PAGE: usize = 4096;
 pub struct Program {
     module: InstancePre<Process>,
     /// The terminal's own files.
-    layer: Arc<Layer>,
+    pub layer: Arc<Layer>,
 }
 
 pub(super) enum Fork {
@@ -50,20 +49,22 @@ pub(super) enum Left {
 
 impl Program {
     /// `compiled` is in the runtime cache.
-    pub fn load(compiled: &Path, layer: Arc<Layer>) -> Result<Self> {
-        let mut linker = Linker::new(&ENGINE);
-        wasi::add_to_linker(&mut linker)?;
+    pub fn load(compiled: &Path, metering: Metering, layer: Arc<Layer>) -> Result<Self> {
+        let mut linker = Linker::new(metering.engine());
+        wasi::add_to_linker(&mut linker, metering)?;
         system_calls::add_to_linker(&mut linker)?;
-        Ok(Self { module: linker.instantiate_pre(&mapping::load_compiled(compiled)?)?, layer })
+        Ok(Self {
+            module: linker.instantiate_pre(&mapping::load_compiled(compiled, metering)?)?,
+            layer,
+        })
     }
 
     pub(super) async fn instantiate(self: Arc<Self>, process: Process) -> Result<Instantiated> {
         process.tree().mount(&self.layer);
-        let mut store = new_store(process);
-        let (instance, memory) = instantiate(&self.module, &mut store).await?;
+        let (mut store, instance, memory) = instantiate(&self.module, process).await?;
         let (start, len) = (memory.data_ptr(&store).addr(), memory.data_size(&store));
         let share = &mut store.data_mut().memory;
-        share.image = start..start + len;
+        share.set_image(start..start + len);
         share.release_spare();
         let mut global = |name| instance.get_global(&mut store, name).context("no such global");
         Ok(Instantiated {
@@ -84,8 +85,7 @@ impl Instantiated {
 
     pub async fn run(mut self) -> Left {
         let error = loop {
-            self.store.set_epoch_deadline(1);
-            if let Err(error) = self.start.call_async(&mut self.store, ()).await {
+            if let Err(error) = enter(&mut self.store, &self.start, 1).await {
                 break error;
             }
             let Some(Fork::Requested(child)) = self.store.data_mut().fork.take() else {
@@ -131,7 +131,7 @@ impl Instantiated {
             to.copy_from_slice(from);
         }
         let share = &mut child.store.data_mut().memory;
-        ensure!(share.add_copied((share.image.len() - bottom) as u64), "no room for the copy");
+        ensure!(share.add_copied((share.image_len() - bottom) as u64), "no room for the copy");
         child.stack_pointer.set(&mut child.store, Val::I32(bottom as i32))?;
         child.suspended.set(&mut child.store, Val::I32(1))?;
         Ok(child)

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::console::Console;
@@ -12,6 +11,7 @@ use super::launch::{Launch, joined};
 use super::life::Start;
 use super::process::Process;
 use super::system::{Member, Signal};
+use super::ticks::within_fuel;
 use super::{Deadline, End, Executable, Outcome, Place, Streams, System};
 
 /// How long a call waits, once its shell has ended, for others that may still write to it.
@@ -46,21 +46,24 @@ pub async fn run_shell(
     let shell = Start::fresh(process, launch);
     // With the code among its arguments, `pkill -f` would match the shell that ran it.
     member.rename("bash", b"bash\0");
-    let (end, interrupted) = tokio::select! {
-        biased;
-        (end, _) = shell.run() => (end, false),
-        () = deadline.alarm() => (End::Killed(Signal::KILL), true),
-    };
-
-    if !interrupted {
+    let mut interrupted = false;
+    let run_and_linger = async {
+        let end;
+        (end, interrupted) = tokio::select! {
+            biased;
+            (end, _) = shell.run() => (end, false),
+            () = deadline.alarm() => (End::Killed(Signal::KILL), true),
+        };
         tokio::select! {
             biased;
             () = output_closed.cancelled() => {}
             () = deadline.alarm() => {}
-            () = sleep(LINGER) => {}
+            () = system.world.sleep_until(system.world.uptime() + LINGER) => {}
         }
-    }
-    system.end_call(&family, interrupted, &console).await;
+        end
+    };
+    let end = within_fuel(system, run_and_linger).await;
+    system.end_call(&family, interrupted || matches!(end, End::OutOfFuel), &console).await;
     if !output_closed.is_cancelled() {
         console
             .note("a background job is still running; to keep its output, redirect it to a file");

@@ -9,11 +9,12 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::contexts::Context;
+use super::admission::{Call, Intent};
+use super::contexts::{Context, ContextGuard};
 use super::execution::Circumstances;
-use super::lifetime::CallGuard;
-use super::{Error, Execution, Language, Run, Sandbox};
-use crate::guest::messages::Cell;
+use super::live::Live;
+use super::{Error, Execution, Language, Run, Sandbox, Status};
+use crate::guest::messages::{Cell, Renewal};
 use crate::guest::{
     Deadline, ENVIRONMENT, End, Executable, Image, Interpreter, Job, Outcome, Place, Streams,
     run_shell,
@@ -24,16 +25,35 @@ pub type Running = BoxFuture<'static, Result<Execution, Error>>;
 
 /// The side of a call that its job holds.
 struct Caller {
-    guard: CallGuard,
+    call: Call,
     hung_up: CancellationToken,
     reply: oneshot::Sender<Result<Execution, Error>>,
 }
 
 impl Caller {
-    /// Says whether the caller got an execution.
-    fn answer(self, execution: Result<Execution, Error>) -> bool {
-        drop(self.guard);
-        execution.is_ok() & self.reply.send(execution).is_ok()
+    /// `context` is the one that the cell ran in, unless it ends with the cell.
+    async fn answer(self, execution: Result<Execution, Error>, mut context: Option<ContextGuard>) {
+        let sandbox = self.call.admission.sandbox.clone();
+        let was_stopped = execution.as_ref().is_ok_and(|it| it.status == Status::Timeout)
+            && sandbox.0.node.stopping.is_cancelled();
+        let is_told = execution.is_ok() && !was_stopped && !self.reply.is_closed();
+        let was_lost = context.as_mut().is_some_and(|it| std::mem::take(&mut it.notices.lost));
+        if let Some(context) = context.as_mut().filter(|_| !is_told) {
+            context.notices.lost = was_lost;
+        }
+
+        let mut finished = self.call.finish(context).await;
+        let saved = std::mem::replace(&mut finished.saved, Ok(()));
+        if let Some(context) = finished.context.as_mut().filter(|_| saved.is_err()) {
+            context.notices.lost = was_lost;
+        }
+        drop(finished);
+        let stopped = || {
+            Error::Busy(
+                "the server is stopping, so the call was interrupted part of the way".into(),
+            )
+        };
+        let _ = self.reply.send(if was_stopped { Err(stopped()) } else { saved.and(execution) });
     }
 }
 
@@ -46,94 +66,98 @@ impl Sandbox {
         self.submit(run).await?.await
     }
 
-    /// [`Self::run`] in two steps: this one ends when the cell has its place in the queue.
+    /// [`Self::run`] in two steps: this one ends when the cell has its place in the queue. With
+    /// a seed, that is when all earlier calls have ended.
     ///
     /// # Errors
     /// As for [`Self::run`].
     pub async fn submit(&self, run: Run) -> Result<Running, Error> {
-        run.check()?;
-        let (guard, keep_alive) = (self.begin_call()?, run.keep_alive);
-        let runtime = run.language.runtime();
-        let loaded = self.0.node.load(runtime).await?;
+        run.check(self.0.profile.seed.is_some())?;
+        let (call, runtime) = (self.begin(Intent::Change).await?, run.language.runtime());
+        let live = call.live.clone();
+        live.revive().await?;
+        let loaded = live.editions.load(runtime).await?;
 
         let (reply, replied) = oneshot::channel();
-        let hung_up = CancellationToken::new();
+        let hung_up = self.0.node.stopping.child_token();
         let hang_up_on_drop = hung_up.clone().drop_guard();
-        let caller = Caller { guard, hung_up, reply };
+        let caller = Caller { call, hung_up, reply };
         let job = match loaded.get(runtime.name()) {
             Some(Executable::Interpreter(image)) => self.cell_job(image.clone(), run, caller)?,
             _ => self.shell_job(loaded["bash"].clone(), run, caller)?,
         };
-        keep_alive.map(|keep_alive| self.set_keep_alive(keep_alive)).transpose()?;
-        self.0.system.jobs.send(job).map_err(|_| self.gone())?;
+        live.system.jobs.send(job).map_err(|_| self.gone())?;
 
         let sandbox = self.clone();
         Ok(Box::pin(async move {
             let _hang_up_on_drop = hang_up_on_drop;
             let unanswered = |_| {
-                if sandbox.is_alive() {
-                    Error::Host("a call panicked".into())
-                } else {
-                    sandbox.gone()
-                }
+                sandbox.check_open().err().unwrap_or_else(|| Error::Host("a call panicked".into()))
             };
             replied.await.map_err(unanswered)?
         }))
     }
 
     fn cell_job(&self, image: Arc<Image>, run: Run, caller: Caller) -> Result<Job, Error> {
-        let context = self.0.contexts.find_or_add(run.language.runtime(), run.context.clone())?;
-        let sandbox = self.clone();
+        let (sandbox, live) = (self.clone(), caller.call.live.clone());
+        let context = live.contexts.find_or_add(run.language.runtime(), run.context.clone())?;
+        run.keep_alive.map(|keep_alive| caller.call.admission.alive.set_keep_alive(keep_alive));
         let job = async move {
             let hung_up = caller.hung_up.clone();
             let Some(mut context) = hung_up.run_until_cancelled(context.lock_owned()).await else {
                 return;
             };
             let is_throwaway = run.context.is_none();
-            let execution = sandbox.run_cell(&mut context, &image, run, hung_up).await;
+            let execution = sandbox.run_cell(&live, &mut context, &image, run, hung_up).await;
             let kept = (!is_throwaway).then_some(context);
-            let told = caller.answer(execution);
-            if let Some(mut context) = kept {
-                context.lost &= !told;
-            }
+            caller.answer(execution, kept).await;
         };
         Ok(job.boxed())
     }
 
     fn shell_job(&self, bash: Executable, run: Run, caller: Caller) -> Result<Job, Error> {
-        let system = &self.0.system;
-        let place = system.take_place_for_shell().ok_or_else(|| Error::no_place(system))?;
-        let sandbox = self.clone();
+        let (sandbox, live) = (self.clone(), caller.call.live.clone());
+        let place =
+            live.system.take_place_for_shell().ok_or_else(|| Error::no_place(&live.system))?;
+        run.keep_alive.map(|keep_alive| caller.call.admission.alive.set_keep_alive(keep_alive));
         let job = async move {
-            let execution = sandbox.run_command(bash, place, run, caller.hung_up.clone()).await;
-            caller.answer(Ok(execution));
+            let execution =
+                sandbox.run_command(&live, (bash, place), run, caller.hung_up.clone()).await;
+            caller.answer(Ok(execution), None).await;
         };
         Ok(job.boxed())
     }
 
     async fn run_cell(
         &self,
+        live: &Live,
         context: &mut Context,
-        image: &Image,
+        image: &Arc<Image>,
         mut run: Run,
         hung_up: CancellationToken,
     ) -> Result<Execution, Error> {
-        let (state, started) = (&self.0, Instant::now());
+        let started = Instant::now();
         context.free_if_killed();
+        let reseed = std::mem::take(&mut context.notices.must_reseed);
+        let environment = Vec::from_iter(std::mem::take(&mut context.notices.new_env));
         let persistent = run.context.is_some();
         let cell = Cell {
             code: std::mem::take(&mut run.code),
             is_typescript: run.language == Language::Typescript,
             script: run.script.take().map(String::from),
             args: std::mem::take(&mut run.args),
-            fresh: context.interpreter.is_none().then(|| state.env.clone().into_iter().collect()),
+            fresh: context
+                .interpreter
+                .is_none()
+                .then(|| Vec::from_iter(self.0.profile.env.clone())),
+            copied: (reseed || !environment.is_empty()).then_some(Renewal { reseed, environment }),
             last: !persistent,
             has_stdin: run.stdin.is_some(),
             timeout: run.timeout.0.as_secs_f64(),
         };
         let mut interpreter = match context.interpreter.take() {
             Some(interpreter) => interpreter,
-            None => Interpreter::start(image, &state.system)
+            None => Interpreter::start(image, &live.system)
                 .await
                 .map_err(|error| Error::Host(error.into()))?,
         };
@@ -144,17 +168,17 @@ impl Sandbox {
             survived = matches!(outcome.end, End::Reported(_));
             outcome
         };
-        let mut execution = self.observe(run, started, hung_up, execute).await;
-        context.lost |= persistent && !survived;
+        let mut execution = self.observe(live, run, started, hung_up, execute).await;
+        context.notices.lost |= persistent && !survived;
         context.interpreter = survived.then_some(interpreter);
-        execution.context_reset = context.lost;
+        execution.context_reset = context.notices.lost;
         Ok(execution)
     }
 
     async fn run_command(
         &self,
-        bash: Executable,
-        place: Place,
+        live: &Live,
+        (bash, place): (Executable, Place),
         mut run: Run,
         hung_up: CancellationToken,
     ) -> Execution {
@@ -164,33 +188,49 @@ impl Sandbox {
             _ => vec!["bash".into(), "-c".into(), code, script.unwrap_or("bash".into())],
         };
         arguments.append(&mut run.args);
-        let own = self.0.env.iter().map(|(name, value)| (&**name, &**value));
+        let own = self.0.profile.env.iter().map(|(name, value)| (&**name, &**value));
         let variables: BTreeMap<_, _> = ENVIRONMENT.into_iter().chain(own).collect();
         let environment = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let execute = async |deadline, streams| {
-            run_shell(&self.0.system, place, (bash, arguments, environment), deadline, streams)
-                .await
+            run_shell(&live.system, place, (bash, arguments, environment), deadline, streams).await
         };
-        self.observe(run, Instant::now(), hung_up, execute).await
+        self.observe(live, run, Instant::now(), hung_up, execute).await
     }
 
     /// Gives `execute` the call's deadline and streams, and says what came of it.
     async fn observe<F: Future<Output = Outcome>>(
         &self,
+        live: &Live,
         run: Run,
         started: Instant,
         hung_up: CancellationToken,
         execute: impl FnOnce(Deadline, Streams) -> F,
     ) -> Execution {
-        let (system, limits) = (&self.0.system, self.0.limits);
+        let (system, limits) = (&live.system, self.0.profile.limits);
         let before = system.tree.lock().snapshot();
-        let streams = Streams::new(run.stdin, run.events, limits.output as usize);
-        let outcome = execute(Deadline::new(run.timeout.0, hung_up), streams).await;
-        self.0.contexts.free_killed();
+        let mut streams = Streams::new(run.stdin, run.events, limits.output as usize);
+        match std::mem::take(&mut self.standing().flags.ended_jobs) {
+            0 => {}
+            1 => streams.note("a background job was ended by a pause, a restore or a restart"),
+            jobs => streams.note(&format!(
+                "{jobs} background jobs were ended by a pause, a restore or a restart"
+            )),
+        }
+        let deadline = Deadline::new(run.timeout.0, hung_up);
+        let running = execute(deadline.clone(), streams);
+        let (outcome, fuel_used) = match system.world.schedule() {
+            Some(schedule) => {
+                let (outcome, fuel) = schedule.drive(running, deadline, run.fuel).await;
+                (outcome, Some(fuel))
+            }
+            None => (running.await, None),
+        };
+        live.contexts.free_killed();
         let after = system.tree.lock().snapshot();
         let circumstances = Circumstances {
             is_command: run.language == Language::Bash,
             timeout: run.timeout,
+            fuel_used,
             memory_limit: limits.memory,
             memory_used: system.memory.used(),
             wall_time: started.elapsed(),

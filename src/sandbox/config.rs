@@ -14,8 +14,6 @@ use crate::setup::default_cache;
 pub struct Config {
     /// Where runtimes are built and kept. By default `$BELLJAR_CACHE`, or `~/.cache/belljar`.
     pub cache: PathBuf,
-    /// Where the contents of large files are kept. By default, `data` in the cache.
-    pub data: Option<PathBuf>,
     /// The packages that pip and npm may install. By default, `~/.local/share/belljar/shelf`.
     pub shelf: PathBuf,
     /// Where pip may get what the shelf lacks. By default, nowhere.
@@ -24,8 +22,14 @@ pub struct Config {
     pub npm_index: Option<IndexUrl>,
     /// The most that a sandbox may ask for.
     pub ceilings: Limits,
-    /// The most sandboxes alive at once.
+    /// The most sandboxes at once, paused ones included.
     pub max_sandboxes: usize,
+    /// Past this many bytes, idle sandboxes leave memory, least recently used first. By default 4 GiB.
+    pub memory_budget: u64,
+    /// How long one may be idle before it leaves memory anyway. By default two minutes.
+    pub unload_after: Duration,
+    /// When sandboxes are saved, if the store is durable.
+    pub save: SaveMode,
     /// Whether set-up shows its progress on standard error.
     pub show_progress: bool,
     /// How long a call waits for set-up. By default, as long as it takes.
@@ -34,16 +38,28 @@ pub struct Config {
     pub setup_helper: Option<PathBuf>,
 }
 
+/// When a sandbox's changes are saved.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum SaveMode {
+    /// In the background, once it has had no call for a second.
+    #[default]
+    Idle,
+    /// Before each reply, so that a crash loses no answered call.
+    Always,
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
             cache: default_cache(),
-            data: None,
-            shelf: default_shelf(),
+            shelf: users_data_folder().join("shelf"),
             pip_index: None,
             npm_index: None,
             ceilings: Limits::CEILINGS,
-            max_sandboxes: 2000,
+            max_sandboxes: 10_000,
+            memory_budget: 4 << 30,
+            unload_after: Duration::from_mins(2),
+            save: SaveMode::default(),
             show_progress: true,
             setup_patience: None,
             setup_helper: None,
@@ -52,7 +68,7 @@ impl Default for Config {
 }
 
 /// Not in the cache, which users may delete.
-fn default_shelf() -> PathBuf {
+pub(crate) fn users_data_folder() -> PathBuf {
     let users = etcetera::choose_base_strategy().map(|base| base.data_dir().join("belljar"));
-    users.unwrap_or_else(|_| default_cache()).join("shelf")
+    users.unwrap_or_else(|_| default_cache())
 }

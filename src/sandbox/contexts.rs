@@ -1,38 +1,54 @@
 //! A sandbox's interpreters, by name.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::Error;
+use super::value::{ContextKey, Notices, SavedContext, Variables};
 use crate::guest::{Interpreter, Place, System};
 use crate::setup::Runtime;
+use crate::store::Blob;
 
 /// The lock is fair, so calls to one context run in the order they came.
-type SharedContext = Arc<tokio::sync::Mutex<Context>>;
+pub(super) type SharedContext = Arc<tokio::sync::Mutex<Context>>;
+pub(super) type ContextGuard = tokio::sync::OwnedMutexGuard<Context>;
 
 pub(super) struct Contexts {
-    named: Mutex<HashMap<(Runtime, String), SharedContext>>,
+    named: Mutex<BTreeMap<ContextKey, Arc<Slot>>>,
     system: Arc<System>,
+}
+
+pub(super) struct Slot {
+    pub context: SharedContext,
+    /// Stands in for it in a save that is made while it is running a cell.
+    pub last_saved: Mutex<Option<SavedContext>>,
 }
 
 pub(super) struct Context {
     /// Started by the first call, and again after one has ended it.
     pub interpreter: Option<Interpreter>,
-    /// Variables have been lost, and no caller has been told.
-    pub lost: bool,
+    /// Its interpreter, until the sandbox first runs code after being loaded.
+    pub dormant: Option<Variables<Blob>>,
+    pub notices: Notices,
     place: Option<Place>,
 }
 
 impl Context {
     pub fn free_if_killed(&mut self) {
-        self.lost |= self.interpreter.take_if(|interpreter| interpreter.was_killed()).is_some();
+        if self.interpreter.as_ref().is_some_and(Interpreter::was_killed) {
+            self.lose_variables();
+        }
+    }
+
+    pub fn lose_variables(&mut self) {
+        self.interpreter = None;
+        self.notices = Notices { lost: true, ..Notices::default() };
     }
 
     pub fn free(&mut self) {
-        self.interpreter = None;
-        self.place = None;
+        (self.interpreter, self.dormant, self.place) = (None, None, None);
     }
 }
 
@@ -47,43 +63,50 @@ impl Contexts {
         runtime: Runtime,
         name: Option<String>,
     ) -> Result<SharedContext, Error> {
-        let Some(name) = name else { return self.add() };
+        let Some(name) = name else { return Ok(self.new_slot(None)?.context) };
         let (mut named, key) = (self.named.lock(), (runtime, name));
-        if let Some(context) = named.get(&key) {
-            return Ok(context.clone());
+        if let Some(slot) = named.get(&key) {
+            return Ok(slot.context.clone());
         }
-        let context = self.add()?;
-        named.insert(key, context.clone());
-        Ok(context)
+        let slot = self.new_slot(None)?;
+        Ok(named.entry(key).or_insert(slot.into()).context.clone())
+    }
+
+    pub fn add_saved(&self, key: ContextKey, saved: SavedContext) -> Result<(), Error> {
+        self.named.lock().insert(key, self.new_slot(Some(saved))?.into());
+        Ok(())
+    }
+
+    pub fn all(&self) -> Vec<(ContextKey, Arc<Slot>)> {
+        self.named.lock().clone().into_iter().collect()
     }
 
     /// Takes out the contexts with this name, in any language.
     pub fn remove(&self, name: &str) -> Vec<SharedContext> {
-        self.named
-            .lock()
-            .extract_if(|(_, key), _| key == name)
-            .map(|(_, context)| context)
+        let mut named = self.named.lock();
+        named
+            .extract_if(.., |(_, key), _| key == name)
+            .map(|(_, slot)| slot.context.clone())
             .collect()
     }
 
     /// An idle context that another process has killed cannot free itself.
     pub fn free_killed(&self) {
-        for mut context in self.named.lock().values().filter_map(|context| context.try_lock().ok())
-        {
+        for mut context in self.named.lock().values().filter_map(|it| it.context.try_lock().ok()) {
             context.free_if_killed();
         }
     }
 
     pub fn clear(&self) {
-        self.named.lock().clear();
+        let named = std::mem::take(&mut *self.named.lock());
+        drop(named);
     }
 
-    fn add(&self) -> Result<SharedContext, Error> {
+    fn new_slot(&self, saved: Option<SavedContext>) -> Result<Slot, Error> {
         let place = self.system.take_place().ok_or_else(|| Error::no_place(&self.system))?;
-        Ok(Arc::new(tokio::sync::Mutex::new(Context {
-            interpreter: None,
-            lost: false,
-            place: Some(place),
-        })))
+        let (dormant, notices) =
+            saved.clone().map(|it| (it.variables, it.notices)).unwrap_or_default();
+        let context = Context { interpreter: None, dormant, notices, place: Some(place) };
+        Ok(Slot { context: Arc::new(context.into()), last_saved: saved.into() })
     }
 }

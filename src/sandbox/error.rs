@@ -1,10 +1,16 @@
 //! Why a call was not carried out. What a guest did wrong is in its execution, never here.
 
+use std::io;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
 use crate::guest::System;
 use crate::setup::{Runtime, SetupError};
+use crate::store;
 use crate::vfs::FsError;
 
-/// Why a call was not carried out. Such a call has changed nothing.
+/// Why a call was not carried out. Such a call has changed nothing, unless this says otherwise.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -22,6 +28,43 @@ pub enum Error {
         "no sandbox has the id {0:.64}: it was deleted, expired or never existed; create a new one"
     )]
     NoSandbox(String),
+    /// No checkpoint has this id.
+    #[error("no checkpoint has the id {0:.64}: it was deleted or never existed")]
+    NoCheckpoint(String),
+    /// No artifact has this id.
+    #[error("no artifact has the id {0:.64}: it was deleted, expired long ago or never existed")]
+    NoArtifact(String),
+    /// The artifact expired at this moment.
+    #[error("the artifact expired at {0}; publish the file again")]
+    Expired(Timestamp),
+    /// It can be tried again soon.
+    #[error("{0}")]
+    Busy(String),
+    /// The process that had the sandbox died. This is said once.
+    #[error(
+        "the server was stopped without warning, so the sandbox is back at its last save and its latest calls may be \
+         undone; this call did not run, and can be sent again"
+    )]
+    RolledBack,
+    /// The store has no room.
+    #[error(
+        "the server's disk is full; delete checkpoints, artifacts or sandboxes, or give it more room"
+    )]
+    StorageFull,
+    /// Something in the store is missing, or does not match its hash.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    /// With [`SaveMode::Always`](super::SaveMode::Always): the call took effect, and could not be saved.
+    #[error("the call took effect, but a crash would undo it, since it could not be saved: {0}")]
+    Unsaved(Box<Self>),
+    /// The store's folder cannot be used.
+    #[error("cannot open the store in {}: {cause}", folder.display())]
+    Unopenable {
+        /// As it was given.
+        folder: PathBuf,
+        /// Why not.
+        cause: io::Error,
+    },
     /// A file operation failed.
     #[error("{path}: {cause}")]
     File {
@@ -41,6 +84,17 @@ pub enum Error {
     Host(#[source] Box<dyn std::error::Error + Send + Sync>),
 }
 
+/// For failures of the store.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error {
+            error if store::is_full(&error) => Self::StorageFull,
+            error if store::is_damage(&error) => Self::Damaged(error.to_string()),
+            error => Self::Host(error.into()),
+        }
+    }
+}
+
 impl Error {
     pub(super) fn no_place(system: &System) -> Self {
         Self::QuotaExceeded(format!(
@@ -57,10 +111,14 @@ impl Error {
                 "the server failed to carry out the call; its log says why".into()
             }
             Self::Setup(error) => {
+                tracing::warn!("{error}");
                 let runtime = error.runtime.name();
                 format!(
                     "{runtime} could not be set up; the server's log, or `belljar setup {runtime}`, says why"
                 )
+            }
+            Self::Unsaved(cause) if matches!(**cause, Self::Host(_)) => {
+                format!("{self}; {}", cause.for_caller())
             }
             _ => self.to_string(),
         }

@@ -56,6 +56,8 @@ pub enum Status {
     Error,
     /// It was interrupted at its timeout.
     Timeout,
+    /// It was stopped at its `fuel`.
+    OutOfFuel,
     /// The interpreter or the shell itself failed.
     Crashed,
 }
@@ -106,7 +108,7 @@ pub struct Usage {
     pub cpu_ms: f64,
     /// What the whole sandbox counted against `limits.memory` when the cell ended.
     pub memory_bytes: u64,
-    /// Always null: work is not metered in fuel.
+    /// With a seed, how many WebAssembly instructions all the sandbox's processes ran, roughly.
     #[schema(required)]
     pub fuel: Option<u64>,
 }
@@ -115,6 +117,7 @@ pub struct Usage {
 pub(super) struct Circumstances {
     pub is_command: bool,
     pub timeout: Timeout,
+    pub fuel_used: Option<u64>,
     pub memory_limit: u64,
     pub memory_used: u64,
     pub wall_time: Duration,
@@ -123,11 +126,12 @@ pub(super) struct Circumstances {
 
 impl Execution {
     pub(super) fn new(outcome: Outcome, call: Circumstances) -> Self {
-        let (status, exit_code, error) = if outcome.interrupted {
-            (Status::Timeout, TIMED_OUT, Some(timed_out(outcome.end, &call)))
-        } else {
-            judge(outcome.end, &call)
-        };
+        let (status, exit_code, error) =
+            if outcome.interrupted && !matches!(outcome.end, End::OutOfFuel) {
+                (Status::Timeout, TIMED_OUT, Some(timed_out(outcome.end, &call)))
+            } else {
+                judge(outcome.end, &call)
+            };
         let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
         Self {
             status,
@@ -145,7 +149,7 @@ impl Execution {
                 wall_ms: milliseconds(call.wall_time),
                 cpu_ms: milliseconds(outcome.cpu_time),
                 memory_bytes: call.memory_used,
-                fuel: None,
+                fuel: call.fuel_used,
             },
         }
     }
@@ -213,6 +217,18 @@ fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
             failed(status, "Killed", format!("{what} was ended by {signal}"))
         }
         End::OutOfMemory => failed(Status::Crashed, "MemoryError", out_of_memory()),
+        End::OutOfFuel => {
+            let lost = if call.is_command {
+                "all that it started was killed"
+            } else {
+                "its variables are lost"
+            };
+            let message = format!(
+                "{what} used all its fuel of {}, so {lost}",
+                call.fuel_used.unwrap_or_default()
+            );
+            failed(Status::OutOfFuel, "OutOfFuel", message)
+        }
         End::StackOverflow => {
             failed(Status::Crashed, "RecursionError", format!("{what} ran out of stack"))
         }

@@ -1,9 +1,10 @@
-//! Looks at and arranges a sandbox's files. These calls never wait for running cells.
+//! Looks at and arranges a sandbox's files. Without a seed, these calls never wait for running cells.
 
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::admission::{Call, Intent};
 use super::handle::timestamp;
 use super::{Error, HomePath, Sandbox};
 use crate::guest::executor;
@@ -72,7 +73,7 @@ impl Entry {
 impl Sandbox {
     /// Describes what is at `path`. A link is described, not followed.
     pub async fn stat(&self, path: &str) -> Result<Entry, Error> {
-        self.at_path(path, |tree, path| {
+        self.at_path(Intent::Read, path, |tree, path| {
             Ok(Entry::of(tree, tree.resolve(ROOT, path, false)?, path.into()))
         })
         .await
@@ -85,7 +86,7 @@ impl Sandbox {
         after: Option<String>,
         limit: usize,
     ) -> Result<Vec<Entry>, Error> {
-        self.at_path(path, move |tree, path| {
+        self.at_path(Intent::Read, path, move |tree, path| {
             let entries = tree.entries(tree.resolve(ROOT, path, true)?, after.as_deref())?;
             Ok(entries
                 .take(limit)
@@ -97,29 +98,46 @@ impl Sandbox {
 
     /// Removes a file, a link, or a folder with all that it holds.
     pub async fn remove(&self, path: &str) -> Result<(), Error> {
-        self.at_path(path, Tree::remove_all).await
+        self.at_path(Intent::Change, path, Tree::remove_all).await
     }
 
     /// Makes a folder and any of its parents that are missing.
     pub async fn create_folder(&self, path: &str) -> Result<(), Error> {
-        self.at_path(path, |tree, path| tree.create_directories(path).map(drop)).await
+        self.at_path(Intent::Change, path, |tree, path| tree.create_directories(path).map(drop))
+            .await
     }
 
     /// Makes a symbolic link, which can only ever lead to something inside the sandbox.
     pub async fn create_symlink(&self, path: &str, target: String) -> Result<(), Error> {
-        self.at_path(path, move |tree, path| tree.symlink(&target, ROOT, path)).await
+        self.at_path(Intent::Change, path, move |tree, path| tree.symlink(&target, ROOT, path))
+            .await
     }
 
     pub(super) async fn at_path<T: Send + 'static>(
         &self,
+        intent: Intent,
         path: &str,
         operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let (path, call, sandbox) = (HomePath::new(path)?, self.begin_call()?, self.clone());
+        let (path, call) = (HomePath::new(path)?, self.begin(intent).await?);
+        if intent == Intent::Change {
+            call.advance_clock();
+        }
+        let (done, call) = call.at_path(path, operation).await?;
+        call.finish(None).await.saved.map(|()| done)
+    }
+}
+
+impl Call {
+    /// The call goes with the work, which therefore ends before it even if this future is dropped.
+    pub async fn at_path<T: Send + 'static>(
+        self,
+        path: HomePath,
+        operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
+    ) -> Result<(T, Self), Error> {
         blocking(move || {
-            let _call = call;
-            let done = operation(&mut *sandbox.tree()?, path.as_str());
-            done.map_err(|cause| path.error(cause))
+            let done = operation(&mut *self.tree()?, path.as_str());
+            done.map(|done| (done, self)).map_err(|cause| path.error(cause))
         })
         .await?
     }

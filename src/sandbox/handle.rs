@@ -1,48 +1,49 @@
-//! One sandbox, and the task that runs its calls and frees it when it ends.
+//! One sandbox, wherever it is.
 
 use std::collections::BTreeMap;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use parking_lot::MutexGuard;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
-use tokio::sync::mpsc;
+use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
-use super::contexts::Contexts;
+use super::admission::Intent;
 use super::files::blocking;
 use super::lifetime::{CallGuard, Lifetime};
-use super::node::{Node, NodePrograms};
-use super::{Error, KeepAlive, Limits, SandboxOptions};
-use crate::guest::{Job, Provisions, System, executor};
-use crate::setup::commands;
-use crate::vfs::{Clock, Quota, Tree};
+use super::node::Node;
+use super::record::Profile;
+use super::residence::{Leaving, Standing};
+use super::{Error, KeepAlive, Limits, OnExpiry};
+use crate::vfs::Clock;
 
 /// A private `/home/user`, and the interpreters that work in it. Clones are the same sandbox.
 ///
-/// Once it has been deleted or has expired, every call fails with [`Error::NoSandbox`].
+/// Once it has been deleted or has expired, every call fails with [`Error::NoSandbox`]. The first
+/// after a crash fails with [`Error::RolledBack`].
 #[derive(Clone)]
 pub struct Sandbox(pub(super) Arc<State>);
 
 pub(super) struct State {
-    id: String,
-    created_at: Timestamp,
-    metadata: BTreeMap<String, String>,
-    pub env: BTreeMap<String, String>,
-    pub limits: Limits,
+    pub id: String,
+    pub profile: Profile,
+    /// It is to outlast the process.
+    pub is_recorded: bool,
     pub node: Arc<Node>,
     pub lifetime: Arc<Lifetime>,
-    pub system: Arc<System>,
-    pub contexts: Contexts,
-    freed: CancellationToken,
+    /// Calls share it. What needs the sandbox to hold still takes it whole.
+    pub gate: Arc<RwLock<()>>,
+    pub storing: Mutex<()>,
+    standing: Mutex<Standing>,
+    pub freed: CancellationToken,
 }
 
 /// A sandbox as it stands.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[schema(as = Sandbox)]
+#[non_exhaustive]
 pub struct SandboxInfo {
     /// 128 random bits, in hexadecimal.
     pub id: String,
@@ -51,13 +52,24 @@ pub struct SandboxInfo {
     /// When it was made.
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
-    /// When it ends if no further call comes.
-    #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Timestamp,
+    /// When it expires if no further call comes. A paused one never does.
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    pub expires_at: Option<Timestamp>,
+    /// What happens then.
+    pub on_expiry: OnExpiry,
+    /// Set if it is deterministic.
+    #[schema(required)]
+    pub seed: Option<u64>,
     /// What it may use.
     pub limits: Limits,
     /// The caller's own labels.
     pub metadata: BTreeMap<String, String>,
+    /// If not, its next call loads it from the store.
+    pub in_memory: bool,
+    /// No call is running, and all that calls and jobs have done is in the store.
+    pub saved: bool,
+    /// How many background jobs a pause, a restore or a restart has ended since it last ran code.
+    pub ended_jobs: usize,
 }
 
 /// What state a sandbox is in.
@@ -65,56 +77,31 @@ pub struct SandboxInfo {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum SandboxStatus {
-    /// In memory, and ready for calls.
+    /// It expires unless it is called.
     Running,
+    /// It is kept until it is deleted. Any call resumes it.
+    Paused,
 }
 
 impl Sandbox {
-    pub(super) fn start(
+    pub(super) fn new(
         node: Arc<Node>,
-        id: String,
-        limits: Limits,
-        options: SandboxOptions,
+        (id, is_recorded): (String, bool),
+        profile: Profile,
+        lifetime: Arc<Lifetime>,
+        standing: Standing,
     ) -> Self {
-        let (jobs, queue) = mpsc::unbounded_channel();
-        let mut tree = empty_tree(&node, limits);
-        tree.mount(commands());
-        let programs = Box::new(NodePrograms(node.clone()));
-        let provisions = Provisions { programs, packages: node.packages.clone() };
-        let system = System::new(tree, limits.memory, limits.processes, jobs, Some(provisions));
-        let sandbox = Self(Arc::new(State {
+        Self(Arc::new(State {
             id,
-            created_at: now(),
-            metadata: options.metadata.unwrap_or_default(),
-            env: options.env.unwrap_or_default(),
-            limits,
-            lifetime: Lifetime::new(options.keep_alive.unwrap_or_default()),
-            contexts: Contexts::new(system.clone()),
-            system,
+            profile,
+            is_recorded,
             node,
+            lifetime,
+            gate: Arc::default(),
+            storing: Mutex::default(),
+            standing: Mutex::new(standing),
             freed: CancellationToken::new(),
-        }));
-        executor().spawn(sandbox.clone().supervise(queue));
-        sandbox
-    }
-
-    /// All of a sandbox's guests run in this one task, so together they use at most one core.
-    async fn supervise(self, mut queue: mpsc::UnboundedReceiver<Job>) {
-        let state = &self.0;
-        let _freed = state.freed.drop_guard_ref();
-        let jobs = futures_util::stream::poll_fn(move |context| queue.poll_recv(context));
-        tokio::select! {
-            biased;
-            () = state.lifetime.ended() => {}
-            () = jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop)) => {}
-        }
-        state.contexts.clear();
-        let files = std::mem::replace(
-            &mut *state.system.tree.lock(),
-            empty_tree(&state.node, state.limits),
-        );
-        drop(files);
-        state.node.sandboxes.lock().remove(&state.id);
+        }))
     }
 
     /// What [`Belljar::get`](super::Belljar::get) finds it by.
@@ -122,48 +109,80 @@ impl Sandbox {
         &self.0.id
     }
 
-    /// Describes it. This is not a call, so it does not put off expiry.
+    /// Describes it. This is not a call, so it neither resumes it nor puts off expiry.
     pub fn info(&self) -> SandboxInfo {
-        let state = &self.0;
-        let time_left = state.lifetime.time_left().as_millis() as i64;
+        let (State { id, profile, lifetime, .. }, standing) = (&*self.0, self.standing());
+        let is_paused = standing.flags.is_paused;
+        let time_left = jiff::SignedDuration::from_millis(lifetime.time_left().as_millis() as i64);
         SandboxInfo {
-            id: state.id.clone(),
-            status: SandboxStatus::Running,
-            created_at: state.created_at,
-            expires_at: now() + jiff::SignedDuration::from_millis(time_left),
-            limits: state.limits,
-            metadata: state.metadata.clone(),
+            id: id.clone(),
+            status: if is_paused { SandboxStatus::Paused } else { SandboxStatus::Running },
+            created_at: profile.created_at,
+            expires_at: (!is_paused).then(|| now() + time_left),
+            on_expiry: profile.on_expiry,
+            seed: profile.seed,
+            limits: profile.limits,
+            metadata: profile.metadata.clone(),
+            in_memory: standing.live.is_some(),
+            saved: standing.calls == 0 && standing.is_saved(),
+            ended_jobs: standing.flags.ended_jobs,
         }
     }
 
     /// Sets how long it lives after each call, starting now.
     ///
     /// # Errors
-    /// [`Error::NoSandbox`].
-    pub fn set_keep_alive(&self, keep_alive: KeepAlive) -> Result<(), Error> {
-        self.begin_call()?.set_keep_alive(keep_alive);
-        Ok(())
+    /// If it cannot be resumed, or its record cannot be written.
+    pub async fn set_keep_alive(&self, keep_alive: KeepAlive) -> Result<(), Error> {
+        let call = self.begin(Intent::Read).await?;
+        self.storing(move |storing| {
+            let old = call.admission.alive.set_keep_alive(keep_alive);
+            Ok(storing
+                .rewrite_record()
+                .inspect_err(|_| _ = call.admission.alive.set_keep_alive(old))?)
+        })
+        .await
     }
 
-    /// Stops its calls at once, and waits until its memory and files have been freed.
-    pub async fn delete(&self) {
-        self.0.lifetime.end();
+    /// Saves it and frees its memory, which ends its background jobs. It is then kept until it is
+    /// deleted, and any call resumes it.
+    ///
+    /// # Errors
+    /// [`Error::Busy`] if a call goes on for three more seconds, or a failure of the store.
+    pub async fn pause(&self) -> Result<(), Error> {
+        let admission = self.admit_alone("paused").await?;
+        self.storing(move |storing| {
+            let _admission = admission;
+            storing.leave(Leaving::Pause, CancellationToken::new())
+        })
+        .await
+    }
+
+    /// Stops its calls, and waits until its memory has been freed. Its checkpoints and artifacts stay.
+    ///
+    /// # Errors
+    /// If its record cannot be removed from the store.
+    pub async fn delete(&self) -> Result<(), Error> {
+        self.0.node.check_running()?;
+        self.standing().optional_save.take().inspect(|save| save.cancel());
+        self.storing(|storing| Ok(storing.delete()?)).await?;
         self.0.freed.cancelled().await;
+        Ok(())
     }
 
     /// Forgets the variables of the contexts with this name, in any language, and frees their
     /// memory. Calls that they already have are finished first. Says whether there were any.
     ///
     /// # Errors
-    /// [`Error::NoSandbox`].
+    /// If it cannot be resumed.
     pub async fn delete_context(&self, name: &str) -> Result<bool, Error> {
-        let _call = self.begin_call()?;
-        let removed = self.0.contexts.remove(name);
+        let call = self.begin(Intent::Change).await?;
+        let removed = call.live.contexts.remove(name);
         for context in &removed {
             let mut context = context.clone().lock_owned().await;
             blocking(move || context.free()).await?;
         }
-        Ok(!removed.is_empty())
+        call.finish(None).await.saved.map(|()| !removed.is_empty())
     }
 
     /// Keeps it from expiring until the result is dropped, so that several calls count as one.
@@ -171,37 +190,47 @@ impl Sandbox {
     /// # Errors
     /// [`Error::NoSandbox`].
     pub fn hold(&self) -> Result<impl Send + Sync + use<>, Error> {
-        self.begin_call()
+        self.keep_from_expiring()
+    }
+
+    pub(super) fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.0.standing.lock()
     }
 
     pub(super) fn is_alive(&self) -> bool {
         !self.0.lifetime.has_ended()
     }
 
-    pub(super) fn begin_call(&self) -> Result<CallGuard, Error> {
+    pub(super) fn keep_from_expiring(&self) -> Result<CallGuard, Error> {
         self.0.lifetime.begin_call().ok_or_else(|| self.gone())
     }
 
-    /// The tree is replaced only after the sandbox has ended, so this is never the replacement.
-    pub(super) fn tree(&self) -> Result<MutexGuard<'_, Tree>, Error> {
-        let tree = self.0.system.tree.lock();
-        if self.is_alive() { Ok(tree) } else { Err(self.gone()) }
+    pub(super) fn check_alive(&self) -> Result<(), Error> {
+        if self.is_alive() { Ok(()) } else { Err(self.gone()) }
+    }
+
+    /// Fails unless it may take a new call.
+    pub(super) fn check_open(&self) -> Result<(), Error> {
+        self.0.node.check_running().and_then(|()| self.check_alive())
     }
 
     pub(super) fn gone(&self) -> Error {
-        Error::NoSandbox(self.0.id.clone())
+        self.0.node.check_running().err().unwrap_or_else(|| Error::NoSandbox(self.0.id.clone()))
     }
 }
 
-fn empty_tree(node: &Node, limits: Limits) -> Tree {
-    Tree::new(Quota { bytes: limits.disk, files: limits.files }, Clock::Real, node.blobs.clone())
-}
-
-fn now() -> Timestamp {
+pub(super) fn now() -> Timestamp {
     timestamp(Clock::Real.now())
 }
 
 /// To the millisecond, which every language's date parser takes.
 pub(super) fn timestamp(nanoseconds: u64) -> Timestamp {
     Timestamp::from_millisecond((nanoseconds / 1_000_000) as i64).unwrap_or_default()
+}
+
+/// 128 random bits, in hexadecimal.
+pub(super) fn new_id() -> Result<String, Error> {
+    let mut id = [0; 16];
+    getrandom::fill(&mut id).map_err(|error| Error::Host(error.to_string().into()))?;
+    Ok(hex::encode(id))
 }

@@ -1,24 +1,24 @@
-//! When a sandbox ends.
+//! When a sandbox expires, and when it ends.
 //!
 //! Invariant: it never expires during a call, and no call begins once it has ended.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 
-use super::Error;
 use super::error::number;
+use super::{Error, OnExpiry};
 
 /// Even with a `keep_alive` of zero, a new sandbox waits this long for its first call.
 const FIRST_CALL: Duration = Duration::from_secs(2);
 
 /// How many seconds a sandbox lives after its last call ends: from 0 to 3600.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
-#[serde(try_from = "f64")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "f64", into = "f64")]
 #[schema(value_type = f64)]
 pub struct KeepAlive(Duration);
 
@@ -42,80 +42,120 @@ impl TryFrom<f64> for KeepAlive {
     }
 }
 
+impl From<KeepAlive> for f64 {
+    fn from(keep_alive: KeepAlive) -> Self {
+        keep_alive.0.as_secs_f64()
+    }
+}
+
 pub(super) struct Lifetime {
     state: Mutex<State>,
+    on_expiry: OnExpiry,
     changed: Notify,
+    pub ended: CancellationToken,
 }
 
 struct State {
     keep_alive: KeepAlive,
     calls: usize,
     idle_until: Instant,
-    ended: bool,
+    is_paused: bool,
 }
 
 /// Holds a sandbox alive.
 pub(super) struct CallGuard(Arc<Lifetime>);
 
 impl State {
-    fn has_ended(&mut self) -> bool {
-        self.ended |= self.calls == 0 && Instant::now() >= self.idle_until;
-        self.ended
+    fn expiry(&self) -> Option<Instant> {
+        (self.calls == 0 && !self.is_paused).then_some(self.idle_until)
     }
 }
 
 impl Lifetime {
-    pub fn new(keep_alive: KeepAlive) -> Arc<Self> {
-        let idle_until = Instant::now() + keep_alive.0.max(FIRST_CALL);
-        let state = State { keep_alive, calls: 0, idle_until, ended: false };
-        Arc::new(Self { state: Mutex::new(state), changed: Notify::new() })
+    /// `time_left` is for one that has had calls before.
+    pub fn new(
+        keep_alive: KeepAlive,
+        on_expiry: OnExpiry,
+        time_left: Option<Duration>,
+    ) -> Arc<Self> {
+        let idle_until = Instant::now() + time_left.unwrap_or(keep_alive.0.max(FIRST_CALL));
+        let state = Mutex::new(State { keep_alive, calls: 0, idle_until, is_paused: false });
+        Arc::new(Self { state, on_expiry, changed: Notify::new(), ended: CancellationToken::new() })
     }
 
     pub fn begin_call(self: &Arc<Self>) -> Option<CallGuard> {
         let mut state = self.state.lock();
-        if state.has_ended() {
+        if self.ends_in(&state) {
             return None;
         }
         state.calls += 1;
         Some(CallGuard(self.clone()))
     }
 
+    /// Holds it alive while it is being made. Its wait for a first call begins when that is done.
+    pub fn while_being_made<T>(&self, make: impl FnOnce() -> T) -> T {
+        self.state.lock().calls += 1;
+        let made = make();
+        self.put_off_expiry(self.keep_alive().0.max(FIRST_CALL));
+        self.state.lock().calls -= 1;
+        self.changed.notify_one();
+        made
+    }
+
+    /// To at least this far from now, until a call has ended.
+    pub fn put_off_expiry(&self, delay: Duration) {
+        let mut state = self.state.lock();
+        state.idle_until = state.idle_until.max(Instant::now() + delay);
+    }
+
+    pub fn keep_alive(&self) -> KeepAlive {
+        self.state.lock().keep_alive
+    }
+
+    /// None during a call, and while it is paused.
+    pub fn expiry(&self) -> Option<Instant> {
+        self.state.lock().expiry()
+    }
+
     /// How long it has if no further call comes, and any running one ends now.
     pub fn time_left(&self) -> Duration {
         let state = self.state.lock();
-        if state.calls > 0 { state.keep_alive.0 } else { state.idle_until - Instant::now() }
+        state.expiry().map_or(state.keep_alive.0, |at| at.saturating_duration_since(Instant::now()))
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.state.lock().has_ended()
-    }
-
-    pub fn end(&self) {
-        self.state.lock().ended = true;
+    pub fn set_paused(&self, is_paused: bool) {
+        self.state.lock().is_paused = is_paused;
         self.changed.notify_one();
     }
 
-    /// Has one waiter, the sandbox's own task.
-    pub async fn ended(&self) {
-        loop {
-            let idle_until = {
-                let mut state = self.state.lock();
-                if state.has_ended() {
-                    return;
-                }
-                (state.calls == 0).then_some(state.idle_until)
-            };
-            tokio::select! {
-                () = self.changed.notified() => {}
-                Some(()) = futures_util::future::OptionFuture::from(idle_until.map(sleep_until)) => {}
-            }
+    pub fn has_ended(&self) -> bool {
+        self.ends_in(&self.state.lock())
+    }
+
+    pub fn end(&self) {
+        self.ended.cancel();
+        self.changed.notify_one();
+    }
+
+    /// Has one waiter, the sandbox's supervisor.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    fn ends_in(&self, state: &State) -> bool {
+        if self.on_expiry == OnExpiry::Delete
+            && state.expiry().is_some_and(|at| Instant::now() >= at)
+        {
+            self.ended.cancel();
         }
+        self.ended.is_cancelled()
     }
 }
 
 impl CallGuard {
-    pub fn set_keep_alive(&self, keep_alive: KeepAlive) {
-        self.0.state.lock().keep_alive = keep_alive;
+    /// Returns the old one.
+    pub fn set_keep_alive(&self, keep_alive: KeepAlive) -> KeepAlive {
+        std::mem::replace(&mut self.0.state.lock().keep_alive, keep_alive)
     }
 }
 

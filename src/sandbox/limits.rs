@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::Error;
 
 /// What one sandbox may use. Sizes are in bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Limits {
     /// For all its processes together.
     pub memory: u64,
@@ -20,7 +20,7 @@ pub struct Limits {
     pub processes: u64,
 }
 
-/// The limits that are to differ from the defaults.
+/// The limits that are to differ from the defaults or, in a fork, from its checkpoint's.
 #[derive(Debug, Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LimitChanges {
@@ -54,16 +54,16 @@ impl Limits {
 
     /// Fails if these ceilings would leave no sandbox possible.
     pub(crate) fn check_ceilings(self) -> Result<(), Error> {
-        let lowest = LimitChanges::default().apply(self);
+        let lowest = LimitChanges::default().apply(Self::DEFAULTS, self);
         lowest.map(drop).map_err(|error| Error::Invalid(format!("a ceiling is too low: {error}")))
     }
 }
 
 impl LimitChanges {
-    pub(super) fn apply(self, ceilings: Limits) -> Result<Limits, Error> {
+    pub(super) fn apply(self, defaults: Limits, ceilings: Limits) -> Result<Limits, Error> {
         let choose = |name: &str, asked: Option<u64>, field: fn(Limits) -> u64| {
             let (floor, ceiling) = (field(Limits::FLOORS), field(ceilings));
-            let value = asked.unwrap_or(field(Limits::DEFAULTS).min(ceiling));
+            let value = asked.unwrap_or(field(defaults).min(ceiling));
             if (floor..=ceiling).contains(&value) {
                 return Ok(value);
             }

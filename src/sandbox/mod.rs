@@ -1,31 +1,48 @@
-//! The public Rust API: sandboxes, their contexts and their files.
+//! The public Rust API: sandboxes, their contexts and files, checkpoints and artifacts.
 
+mod admission;
+mod artifacts;
 mod calls;
+mod checkpoints;
 mod config;
 mod contexts;
+mod creation;
+mod editions;
 mod error;
 mod execution;
 mod files;
 mod handle;
+mod janitor;
 mod lifetime;
 mod limits;
+mod live;
 mod node;
 mod options;
 mod path;
+mod record;
+mod residence;
 mod run;
 mod runtimes;
+mod saving;
+mod supervisor;
 mod transfer;
+mod trees;
+mod value;
 
+pub use artifacts::{Artifact, ExpiresIn};
 pub use calls::Running;
-pub use config::Config;
+pub use checkpoints::{Checkpoint, CheckpointOptions};
+pub(crate) use config::users_data_folder;
+pub use config::{Config, SaveMode};
+pub use creation::Throwaway;
 pub use error::Error;
 pub use execution::{Change, Execution, Failure, FileChange, Status, Usage};
 pub use files::{Entry, EntryType};
 pub use handle::{Sandbox, SandboxInfo, SandboxStatus};
 pub use lifetime::KeepAlive;
 pub use limits::{LimitChanges, Limits};
-pub use node::{Belljar, Throwaway};
+pub use node::{Belljar, Page};
 pub use options::{OnExpiry, SandboxOptions};
 pub use path::HomePath;
 pub use run::{Language, Run, Timeout};
-pub use transfer::{Download, UploadOptions};
+pub use transfer::{Download, Pieces, UploadOptions};

@@ -1,20 +1,30 @@
-//! The sandboxes of one process.
+//! The sandboxes of one process, and the store that they are saved in.
 
 use std::collections::BTreeMap;
-use std::ops::{Bound, Deref};
+use std::io;
+use std::ops::Bound;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::StreamExt;
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
 use super::files::blocking;
-use super::lifetime::CallGuard;
+use super::residence::Leaving;
 use super::runtimes::Runtimes;
-use super::{Config, Error, Sandbox, SandboxOptions};
-use crate::guest::{Executable, Programs, executor};
+use super::trees::Trees;
+use super::{Config, Error, Sandbox, janitor};
+use crate::guest::{Metering, Segments};
 use crate::packages::{Packages, Shelf};
-use crate::setup::{Loaded, Runtime, SetupError, runtime_of};
-use crate::store::BlobStore;
+use crate::setup::{Runtime, SetupError};
+use crate::store::{BlobStore, Verification};
+
+/// At shutdown, how long an interrupted call may take to end. One that is still going is not saved.
+const LAST_WAIT: Duration = Duration::from_secs(3);
 
 /// Makes sandboxes and finds them again. Clones share everything.
 ///
@@ -25,36 +35,73 @@ pub struct Belljar(pub(super) Arc<Node>);
 pub(super) struct Node {
     pub config: Config,
     pub blobs: BlobStore,
+    /// Its store outlasts the process.
+    pub is_durable: bool,
+    pub segments: Segments,
+    pub trees: Trees,
     pub packages: Arc<Packages>,
     pub sandboxes: Mutex<BTreeMap<String, Sandbox>>,
-    runtimes: Runtimes,
+    pub runtimes: Runtimes,
+    /// Keeps saves that nobody waits for from crowding out calls.
+    pub background_saves: Semaphore,
+    pub stopping: CancellationToken,
 }
 
-/// A sandbox that lives exactly as long as this does.
-pub struct Throwaway {
-    sandbox: Sandbox,
-    _alive: CallGuard,
+/// Part of a list.
+#[derive(Debug, Clone)]
+pub struct Page<T> {
+    /// In the list's order.
+    pub items: Vec<T>,
+    /// The `after` of the next page, unless this is the last.
+    pub next: Option<String>,
 }
 
 impl Belljar {
-    /// Touches nothing until it is needed: a runtime is set up when it first has code to run.
+    /// One whose sandboxes, checkpoints and artifacts end with the process.
+    ///
+    /// It touches nothing until that is needed: a runtime is set up when it first has code to run.
     pub fn new(config: Config) -> Self {
         Self::with_intake(config, None)
     }
 
+    /// One that keeps them in `folder`, and goes on with those that are there. End it with
+    /// [`Self::shut_down`].
+    ///
+    /// # Errors
+    /// [`Error::Unopenable`] if the folder is in use, is from a later belljar, or cannot be read.
+    pub async fn open(folder: impl Into<PathBuf>, config: Config) -> Result<Self, Error> {
+        let folder = folder.into();
+        blocking(move || {
+            let opened =
+                BlobStore::open(&folder).map(|blobs| Self::around(config, blobs, true, None));
+            let adopted = opened.and_then(|belljar| belljar.0.adopt_records().map(|()| belljar));
+            adopted.map_err(|cause| Error::Unopenable { folder, cause })
+        })
+        .await?
+    }
+
     /// `intake` gets a copy of every package that a guest fetches from an index.
     pub(crate) fn with_intake(config: Config, intake: Option<Shelf>) -> Self {
+        let blobs = BlobStore::temporary(config.cache.join("scratch"));
+        Self::around(config, blobs, false, intake)
+    }
+
+    fn around(config: Config, blobs: BlobStore, is_durable: bool, intake: Option<Shelf>) -> Self {
         let (pip, npm) = (config.pip_index.clone(), config.npm_index.clone());
-        let packages = Arc::new(Packages::new(Shelf::new(config.shelf.clone()), pip, npm, intake));
-        let blobs =
-            BlobStore::new(config.data.clone().unwrap_or_else(|| config.cache.join("data")));
-        Self(Arc::new(Node {
+        let node = Arc::new(Node {
+            packages: Arc::new(Packages::new(Shelf::new(config.shelf.clone()), pip, npm, intake)),
+            runtimes: Runtimes::new(config.clone()),
+            segments: Segments::new(blobs.clone()),
             config,
             blobs,
-            packages,
+            is_durable,
+            trees: Trees::default(),
             sandboxes: Mutex::default(),
-            runtimes: Runtimes::default(),
-        }))
+            background_saves: Semaphore::new(2),
+            stopping: CancellationToken::new(),
+        });
+        janitor::start(&node);
+        Self(node)
     }
 
     /// Sets a runtime up now, if it is not in the cache, and loads it.
@@ -62,7 +109,15 @@ impl Belljar {
     /// # Errors
     /// If a tool or an input is missing or wrong, or the cache cannot be used.
     pub async fn prepare(&self, runtime: Runtime) -> Result<(), SetupError> {
-        self.0.runtimes.prepare(runtime, &self.0.config).await.map(drop)
+        self.0.runtimes.prepare(runtime, Metering::Off, None).await.map(drop)
+    }
+
+    /// [`Self::prepare`] for sandboxes with a seed, which need it compiled to count fuel.
+    ///
+    /// # Errors
+    /// As for [`Self::prepare`].
+    pub async fn prepare_seeded(&self, runtime: Runtime) -> Result<(), SetupError> {
+        self.0.runtimes.prepare(runtime, Metering::Fuel, None).await.map(drop)
     }
 
     /// Says whether a runtime is loaded, without setting it up.
@@ -70,44 +125,14 @@ impl Belljar {
     /// # Errors
     /// [`Error::RuntimeNotReady`], or [`Error::Setup`] if the last try failed.
     pub fn check_ready(&self, runtime: Runtime) -> Result<(), Error> {
-        let outcome = self.0.runtimes.outcome(runtime).ok_or(Error::RuntimeNotReady(runtime))?;
-        outcome.map(drop).map_err(Error::Setup)
-    }
-
-    /// Makes a sandbox, which lives until it expires or is deleted.
-    ///
-    /// # Errors
-    /// If an option is out of range, or there are already [`Config::max_sandboxes`].
-    pub fn create(&self, options: SandboxOptions) -> Result<Sandbox, Error> {
-        options.check()?;
-        let limits = options.limits.unwrap_or_default().apply(self.0.config.ceilings)?;
-        let mut id = [0; 16];
-        getrandom::fill(&mut id).map_err(|error| Error::Host(error.to_string().into()))?;
-
-        let mut sandboxes = self.0.sandboxes.lock();
-        if sandboxes.len() >= self.0.config.max_sandboxes {
-            return Err(Error::QuotaExceeded(format!(
-                "there are already {} sandboxes, the most that is allowed; delete one, or wait for one to expire",
-                sandboxes.len()
-            )));
-        }
-        let sandbox = Sandbox::start(self.0.clone(), hex::encode(id), limits, options);
-        sandboxes.insert(sandbox.id().to_owned(), sandbox.clone());
-        Ok(sandbox)
-    }
-
-    /// Makes a sandbox that is deleted when the result is dropped.
-    ///
-    /// # Errors
-    /// As for [`Self::create`].
-    pub fn throwaway(&self, options: SandboxOptions) -> Result<Throwaway, Error> {
-        let sandbox = self.create(options)?;
-        Ok(Throwaway { _alive: sandbox.begin_call()?, sandbox })
+        let outcome = self.0.runtimes.outcome(runtime, Metering::Off);
+        outcome.ok_or(Error::RuntimeNotReady(runtime))?.map(drop).map_err(Error::Setup)
     }
 
     /// # Errors
     /// [`Error::NoSandbox`].
     pub fn get(&self, id: &str) -> Result<Sandbox, Error> {
+        self.0.check_running()?;
         let found = self.0.sandboxes.lock().get(id).cloned();
         found.filter(Sandbox::is_alive).ok_or_else(|| Error::NoSandbox(id.into()))
     }
@@ -121,55 +146,111 @@ impl Belljar {
         later.filter(|sandbox| sandbox.is_alive()).take(limit).cloned().collect()
     }
 
-    /// Deletes every sandbox, and waits until what they held has been freed.
-    pub async fn delete_all(&self) {
-        let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
-        futures_util::future::join_all(sandboxes.iter().map(Sandbox::delete)).await;
-        let blobs = self.0.blobs.clone();
-        let _ = blocking(move || blobs.collect()).await;
+    /// Frees now the disk that deleted and expired things took, and gives how many bytes that was.
+    /// It also happens by itself.
+    ///
+    /// # Errors
+    /// A failure of the store. Nothing that is in use is deleted even then.
+    pub async fn collect(&self) -> Result<u64, Error> {
+        self.collect_if(|_| Ok(true)).await
     }
+
+    /// Reads every saved sandbox, checkpoint and artifact in full, and checks it against its hashes.
+    ///
+    /// # Errors
+    /// If the records themselves cannot be read.
+    pub async fn verify(&self) -> Result<Verification, Error> {
+        self.in_store(|node| Ok(node.blobs.verify()?)).await
+    }
+
+    /// Interrupts running calls, saves every sandbox if the store is durable, and gives up the
+    /// folder. All later calls fail with [`Error::Busy`].
+    ///
+    /// # Errors
+    /// The first failure to save a sandbox, which will be rolled back. The others are still saved.
+    pub async fn shut_down(&self) -> Result<(), Error> {
+        let node = self.0.clone();
+        node.stopping.cancel();
+        let sandboxes: Vec<_> = node.sandboxes.lock().values().cloned().collect();
+        let recorded = sandboxes.clone().into_iter().filter(|sandbox| sandbox.0.is_recorded);
+        let saving = futures_util::stream::iter(recorded.map(put_away)).buffer_unordered(8);
+        let outcomes: Vec<_> = saving.collect().await;
+
+        let closed = blocking(move || node.blobs.close()).await?;
+        sandboxes.iter().for_each(|sandbox| sandbox.0.lifetime.end());
+        futures_util::future::join_all(sandboxes.iter().map(|it| it.0.freed.cancelled())).await;
+        let node = self.0.clone();
+        blocking(move || {
+            node.segments.forget_recent();
+            node.blobs.tidy();
+        })
+        .await?;
+        outcomes.into_iter().collect::<Result<(), _>>().and(closed.map_err(Error::from))
+    }
+
+    pub(super) async fn collect_if(
+        &self,
+        is_worth_it: fn(&BlobStore) -> io::Result<bool>,
+    ) -> Result<u64, Error> {
+        self.in_store(move |node| {
+            if node.blobs.was_full() {
+                node.segments.forget_recent();
+            }
+            Ok(if is_worth_it(&node.blobs)? { node.blobs.collect()? } else { 0 })
+        })
+        .await
+    }
+
+    pub(super) async fn in_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Node) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.0.check_running()?;
+        let node = self.0.clone();
+        blocking(move || work(&node)).await?
+    }
+
+    pub(super) async fn page<D: DeserializeOwned + Send + 'static, T>(
+        &self,
+        kind: &'static str,
+        source: Option<&str>,
+        after: Option<&str>,
+        limit: usize,
+        item: impl Fn(D) -> T,
+    ) -> Result<Page<T>, Error> {
+        let invalid = |_| Error::Invalid("after is not the `next` of an earlier page".into());
+        let after = after.map_or(Ok(0), str::parse).map_err(invalid)?;
+        let source = source.map(str::to_owned);
+        let fetch = move |node: &Node| {
+            Ok(node.blobs.records(kind, source.as_deref(), after, limit.saturating_add(1))?)
+        };
+        let mut records = self.in_store(fetch).await?;
+        let has_more = records.len() > limit;
+        records.truncate(limit);
+        let next = records.last().filter(|_| has_more).map(|last| last.position.to_string());
+        Ok(Page { items: records.into_iter().map(|record| item(record.details)).collect(), next })
+    }
+}
+
+async fn put_away(sandbox: Sandbox) -> Result<(), Error> {
+    let alone = sandbox.shut_gate(LAST_WAIT).await;
+    let left = sandbox.storing(move |storing| {
+        let _alone = alone;
+        if storing.0.is_alive() {
+            storing.leave(Leaving::Stop, CancellationToken::new())
+        } else {
+            Ok(storing.delete()?)
+        }
+    });
+    left.await
+        .inspect_err(|error| tracing::error!(sandbox = sandbox.id(), "could not be saved: {error}"))
 }
 
 impl Node {
-    pub async fn load(&self, runtime: Runtime) -> Result<Arc<Loaded>, Error> {
-        if let Some(Ok(loaded)) = self.runtimes.outcome(runtime) {
-            return Ok(loaded);
+    pub fn check_running(&self) -> Result<(), Error> {
+        if self.stopping.is_cancelled() {
+            return Err(Error::Busy("the server is stopping; try again when it is back".into()));
         }
-        let preparing = self.runtimes.prepare(runtime, &self.config);
-        let Some(patience) = self.config.setup_patience else {
-            return preparing.await.map_err(Error::Setup);
-        };
-        let waited =
-            executor().spawn(async move { tokio::time::timeout(patience, preparing).await }).await;
-        let prepared = waited.ok().and_then(Result::ok).ok_or(Error::RuntimeNotReady(runtime))?;
-        prepared.map_err(Error::Setup)
-    }
-}
-
-/// Finds the programs that guests execute.
-pub(super) struct NodePrograms(pub Arc<Node>);
-
-impl Programs for NodePrograms {
-    fn load(&self, name: &str) -> BoxFuture<'static, Result<Option<Executable>, String>> {
-        let (node, name) = (self.0.clone(), name.to_owned());
-        Box::pin(async move {
-            let Some(runtime) = runtime_of(&name) else { return Ok(None) };
-            let loaded = node.load(runtime).await.map_err(|error| error.for_caller())?;
-            Ok(loaded.get(&*name).cloned())
-        })
-    }
-}
-
-impl Deref for Throwaway {
-    type Target = Sandbox;
-
-    fn deref(&self) -> &Sandbox {
-        &self.sandbox
-    }
-}
-
-impl Drop for Throwaway {
-    fn drop(&mut self) {
-        self.sandbox.0.lifetime.end();
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Error, KeepAlive, LimitChanges};
@@ -18,6 +18,10 @@ pub struct SandboxOptions {
     pub keep_alive: Option<KeepAlive>,
     /// By default `delete`.
     pub on_expiry: Option<OnExpiry>,
+    /// The id of a checkpoint to start from. Its `seed`, `env` and `limits` are the defaults.
+    pub from: Option<String>,
+    /// Makes it deterministic: the same seed and calls give the same results.
+    pub seed: Option<u64>,
     /// Environment variables for its contexts.
     pub env: Option<BTreeMap<String, String>>,
     /// Up to the operator's ceilings.
@@ -27,16 +31,19 @@ pub struct SandboxOptions {
 }
 
 /// What happens to a sandbox whose `keep_alive` has run out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnExpiry {
     /// Its files and variables are gone.
+    #[default]
     Delete,
+    /// It is kept until it is deleted, and any call resumes it.
+    Pause,
 }
 
 impl SandboxOptions {
     pub(super) fn check(&self) -> Result<(), Error> {
-        check_size("env", self.env.as_ref(), MAX_ENV)?;
+        self.env.as_ref().map_or(Ok(()), Self::check_env_size)?;
         check_size("metadata", self.metadata.as_ref(), MAX_METADATA)?;
         for (name, value) in self.env.iter().flatten() {
             if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
@@ -46,6 +53,10 @@ impl SandboxOptions {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn check_env_size(env: &BTreeMap<String, String>) -> Result<(), Error> {
+        check_size("env", Some(env), MAX_ENV)
     }
 }
 

@@ -78,6 +78,8 @@ pub struct Run {
     pub context: Option<String>,
     /// Counted from when the cell starts, so waiting for its context is free.
     pub timeout: Timeout,
+    /// The most fuel that the sandbox may burn while it runs. It needs a sandbox with a seed.
+    pub fuel: Option<u64>,
     /// Without this, reading finds the end of input at once.
     pub stdin: Option<Stdin>,
     /// A new `keep_alive` for the sandbox.
@@ -98,6 +100,7 @@ impl Run {
             language,
             context: Some("default".into()),
             timeout: Timeout::default(),
+            fuel: None,
             stdin: None,
             keep_alive: None,
             script: None,
@@ -126,7 +129,16 @@ impl Run {
         Self::new(Language::Bash, code)
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&self, is_seeded: bool) -> Result<(), Error> {
+        match self.fuel {
+            Some(_) if !is_seeded => {
+                return Err(Error::Invalid(
+                    "fuel needs a sandbox that was made with a seed".into(),
+                ));
+            }
+            Some(0) => return Err(Error::Invalid("fuel is 0; use at least 1".into())),
+            _ => {}
+        }
         let is_cut_short = |text: &String| self.language == Language::Bash && text.contains('\0');
         if is_cut_short(&self.code) || self.args.iter().any(is_cut_short) {
             return Err(Error::Invalid(

@@ -1,57 +1,101 @@
 //! Prepares each runtime on first need, once, and apart from the others.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Config;
-use crate::setup::{self, Loaded, Runtime, SetupError};
+use super::{Config, Error};
+use crate::guest::{Executable, Metering, executor};
+use crate::setup::{Loaded, Runtime, SetupError, Workplace};
+use crate::store::Blob;
 
 type Prepared = Result<Arc<Loaded>, SetupError>;
 type Preparing = Shared<BoxFuture<'static, Prepared>>;
 
-#[derive(Default)]
-pub(super) struct Runtimes([Mutex<Option<Preparing>>; Runtime::ALL.len()]);
+/// The hash is that of a build which came from the store.
+type Key = (Runtime, Metering, Option<blake3::Hash>);
+
+pub(super) struct Runtimes {
+    config: Config,
+    known: Mutex<HashMap<Key, Preparing>>,
+}
 
 impl Runtimes {
-    /// Starts set-up unless it is under way or done. It goes on if the future is dropped.
-    pub fn prepare(&self, runtime: Runtime, config: &Config) -> Preparing {
-        let mut slot = self.0[runtime as usize].lock();
-        slot.take_if(|preparing| matches!(preparing.clone().now_or_never(), Some(Err(_))));
-        slot.get_or_insert_with(|| start(runtime, config.clone())).clone()
+    pub fn new(config: Config) -> Self {
+        Self { config, known: Mutex::default() }
     }
 
-    /// How set-up ended, if it has.
-    pub fn outcome(&self, runtime: Runtime) -> Option<Prepared> {
-        self.0[runtime as usize].lock().clone()?.now_or_never()
+    /// Starts set-up unless it is under way or done. It goes on if the future is dropped.
+    pub fn prepare(&self, runtime: Runtime, metering: Metering, saved: Option<&Blob>) -> Preparing {
+        let (mut known, key) = (self.known.lock(), (runtime, metering, saved.map(Blob::hash)));
+        let has_failed =
+            |preparing: &&Preparing| matches!((*preparing).clone().now_or_never(), Some(Err(_)));
+        if let Some(preparing) = known.get(&key).filter(|preparing| !has_failed(preparing)) {
+            return preparing.clone();
+        }
+        let preparing = start(runtime, metering, saved.cloned(), self.config.clone());
+        known.insert(key, preparing.clone());
+        preparing
+    }
+
+    pub async fn load(
+        &self,
+        runtime: Runtime,
+        metering: Metering,
+        saved: Option<&Blob>,
+        patience: Option<Duration>,
+    ) -> Result<Arc<Loaded>, Error> {
+        let preparing = self.prepare(runtime, metering, saved);
+        let Some(patience) = patience.filter(|_| preparing.peek().is_none()) else {
+            return preparing.await.map_err(Error::Setup);
+        };
+        let waited =
+            executor().spawn(async move { tokio::time::timeout(patience, preparing).await }).await;
+        let prepared = waited.ok().and_then(Result::ok).ok_or(Error::RuntimeNotReady(runtime))?;
+        prepared.map_err(Error::Setup)
+    }
+
+    /// How set-up of the current build ended, if it has.
+    pub fn outcome(&self, runtime: Runtime, metering: Metering) -> Option<Prepared> {
+        self.known.lock().get(&(runtime, metering, None))?.clone().now_or_never()
     }
 }
 
-fn start(runtime: Runtime, config: Config) -> Preparing {
+fn start(runtime: Runtime, metering: Metering, saved: Option<Blob>, config: Config) -> Preparing {
     let (sender, receiver) = oneshot::channel();
     std::thread::spawn(move || {
-        let built = config
-            .setup_helper
-            .as_ref()
-            .map_or(Ok(()), |helper| run_helper(helper, runtime, &config.cache));
-        let loaded =
-            built.and_then(|()| setup::prepare(runtime, &config.cache, config.show_progress));
+        let workplace = Workplace { cache: &config.cache, show_progress: config.show_progress };
+        let loaded = match (saved, &config.setup_helper) {
+            (Some(saved), _) => (workplace.revive(runtime, metering, &saved))
+                .map(|image| [(runtime.name(), Executable::Interpreter(image.into()))].into()),
+            (None, Some(helper)) => run_helper(helper, runtime, metering, &config.cache)
+                .and_then(|()| workplace.prepare(runtime, metering)),
+            (None, None) => workplace.prepare(runtime, metering),
+        };
         let _ = sender.send(loaded.map(Arc::new));
     });
     let panicked = move |_| Err(SetupError { runtime, reason: "set-up panicked".into() });
     receiver.map(move |received| received.unwrap_or_else(panicked)).boxed().shared()
 }
 
-fn run_helper(helper: &Path, runtime: Runtime, cache: &Path) -> Result<(), SetupError> {
+fn run_helper(
+    helper: &Path,
+    runtime: Runtime,
+    metering: Metering,
+    cache: &Path,
+) -> Result<(), SetupError> {
     let mut command = Command::new(helper);
     command
         .args(["setup", runtime.name(), "--cache"])
         .arg(cache)
+        .args((metering == Metering::Fuel).then_some("--seeded"))
         .stdin(Stdio::null())
         .stdout(Stdio::null());
     let reason = match command.status() {

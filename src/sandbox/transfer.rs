@@ -1,6 +1,7 @@
 //! Moves file contents in and out of a sandbox, a piece at a time.
 
 use std::io;
+use std::ops::Range;
 use std::pin::pin;
 
 use bytes::Bytes;
@@ -8,12 +9,16 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::admission::{Call, Intent};
 use super::files::blocking;
-use super::lifetime::CallGuard;
 use super::{Entry, Error, HomePath, Sandbox};
-use crate::vfs::{CHUNK, Content, FsError, Ino, LastBlob, ROOT, Tree};
+use crate::guest::SharedTree;
+use crate::vfs::{CHUNK, Content, FsError, FsResult, Ino, LastBlob, ROOT, Tree};
 
 const PIECE: usize = 8 * CHUNK;
+
+/// Bytes as they are read.
+pub type Pieces = BoxStream<'static, Result<Bytes, Error>>;
 
 /// How to upload a file.
 #[derive(Debug, Clone, Copy, Default)]
@@ -31,10 +36,29 @@ pub struct Download {
     /// In bytes.
     pub size: u64,
     /// Its contents.
-    pub stream: BoxStream<'static, Result<Bytes, Error>>,
+    pub stream: Pieces,
 }
 
 impl Download {
+    /// Of as much of `range` as `content` has.
+    pub(super) async fn of(
+        content: Content,
+        range: Range<u64>,
+        explain: impl Fn(io::Error) -> Error + Send + 'static,
+    ) -> Result<Self, Error> {
+        let end = range.end.min(content.size());
+        let mut offset = range.start.min(end);
+        let size = end - offset;
+        let read = move || {
+            let mut piece = vec![0; (end - offset).min(PIECE as u64) as usize];
+            offset += content
+                .read(offset, &mut piece, &mut LastBlob::default())
+                .map_err(&explain)? as u64;
+            Ok(piece)
+        };
+        Ok(Self { size, stream: pieces(read).await? })
+    }
+
     /// Reads it all.
     ///
     /// # Errors
@@ -50,15 +74,33 @@ impl Download {
 
 /// A file being uploaded. It has no name until it is whole, so a failed upload leaves nothing.
 struct Unnamed {
-    sandbox: Sandbox,
+    tree: SharedTree,
     ino: Ino,
 }
 
 impl Drop for Unnamed {
     fn drop(&mut self) {
-        if let Ok(mut tree) = self.sandbox.tree() {
-            tree.close(self.ino);
-        }
+        self.tree.lock().close(self.ino);
+    }
+}
+
+struct Upload {
+    file: Unnamed,
+    call: Call,
+    path: HomePath,
+}
+
+impl Upload {
+    /// It goes with the work, so its file outlasts that even if this future is dropped.
+    async fn step<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&mut Tree, Ino, &str) -> FsResult<T> + Send + 'static,
+    ) -> Result<(T, Self), Error> {
+        blocking(move || {
+            let done = work(&mut *self.call.tree()?, self.file.ino, self.path.as_str());
+            done.map_err(|cause| self.path.error(cause)).map(|done| (done, self))
+        })
+        .await?
     }
 }
 
@@ -82,30 +124,31 @@ impl Sandbox {
         contents: impl AsyncRead,
         options: UploadOptions,
     ) -> Result<Entry, Error> {
-        HomePath::new(path)?;
-        let _call = self.begin_call()?;
-        let sandbox = self.clone();
+        let (path_at_home, call) = (HomePath::new(path)?, self.begin(Intent::Change).await?);
+        call.advance_clock();
+        let shared = call.live.system.tree.clone();
         let begin = move |tree: &mut Tree, _: &str| {
             if options.size.is_some_and(|size| size > tree.free_bytes()) {
                 return Err(FsError::DiskQuota);
             }
-            Ok(Unnamed { sandbox, ino: tree.create_unnamed() })
+            Ok(Unnamed { tree: shared, ino: tree.create_unnamed() })
         };
-        let file = self.at_path(path, begin).await?;
+        let (file, call) = call.at_path(path_at_home.clone(), begin).await?;
+        let mut upload = Upload { file, call, path: path_at_home };
 
-        let (mut contents, ino, mut offset) = (pin!(contents), file.ino, 0);
+        let (mut contents, mut offset) = (pin!(contents), 0);
         loop {
             let mut piece = Vec::new();
             let read = contents.as_mut().take(PIECE as u64).read_to_end(&mut piece).await;
             let len = read.map_err(|error| broken_off(path, &error))?;
-            self.at_path(path, move |tree, _| tree.write(ino, offset, &piece)).await?;
+            ((), upload) = upload.step(move |tree, ino, _| tree.write(ino, offset, &piece)).await?;
             offset += len as u64;
             if len < PIECE {
                 break;
             }
         }
 
-        self.at_path(path, move |tree, path| {
+        let publish = move |tree: &mut Tree, ino, path: &str| {
             if options.keep_existing && tree.resolve(ROOT, path, false).is_ok() {
                 return Err(FsError::Exists);
             }
@@ -113,20 +156,27 @@ impl Sandbox {
             tree.publish(ino, path)?;
             options.mode.map_or(Ok(()), |mode| tree.set_mode(ino, mode))?;
             Ok(Entry::of(tree, ino, path.into()))
-        })
-        .await
+        };
+        let (entry, Upload { file, call, .. }) = upload.step(publish).await?;
+        drop(file);
+        call.finish(None).await.saved.map(|()| entry)
     }
 
     /// Reads a regular file, following links. The sandbox lives until the stream is dropped.
     pub async fn download(&self, path: &str) -> Result<Download, Error> {
-        let (home_path, call) = (HomePath::new(path)?, self.begin_call()?);
-        let content = self
-            .at_path(path, |tree, path| tree.content(tree.resolve(ROOT, path, true)?).cloned())
-            .await?;
-        let size = content.size();
-        let reader = Reader { content, path: home_path, offset: 0, _call: call };
-        let stream = stream::try_unfold(reader, async |reader| blocking(|| reader.next()).await?);
-        Ok(Download { size, stream: stream.boxed() })
+        let (path, alive) = (HomePath::new(path)?, self.hold()?);
+        let content = self.content_at(&path).await?;
+        let explain = move |error| {
+            let _alive = &alive;
+            path.error(FsError::host(error))
+        };
+        Download::of(content, 0..u64::MAX, explain).await
+    }
+
+    pub(super) async fn content_at(&self, path: &HomePath) -> Result<Content, Error> {
+        let copy =
+            |tree: &mut Tree, path: &str| tree.content(tree.resolve(ROOT, path, true)?).cloned();
+        self.at_path(Intent::Read, path.as_str(), copy).await
     }
 }
 
@@ -134,18 +184,17 @@ fn broken_off(path: &str, error: &io::Error) -> Error {
     Error::Invalid(format!("the upload of {path} broke off, so nothing was written: {error}"))
 }
 
-struct Reader {
-    content: Content,
-    path: HomePath,
-    offset: u64,
-    _call: CallGuard,
-}
-
-impl Reader {
-    fn next(mut self) -> Result<Option<(Bytes, Self)>, Error> {
-        let mut piece = vec![0; (self.content.size() - self.offset).min(PIECE as u64) as usize];
-        let read = self.content.read(self.offset, &mut piece, &mut LastBlob::default());
-        self.offset += read.map_err(|error| self.path.error(FsError::host(error)))? as u64;
-        Ok((!piece.is_empty()).then(|| (piece.into(), self)))
-    }
+/// Streams what `read` gives, until that is nothing. The first piece is read at once, so that most
+/// damage is reported before a reply has begun.
+pub(super) async fn pieces(
+    read: impl FnMut() -> Result<Vec<u8>, Error> + Send + 'static,
+) -> Result<Pieces, Error> {
+    let next = async |mut read: Box<dyn FnMut() -> Result<Vec<u8>, Error> + Send>| {
+        let (piece, read) = blocking(move || (read(), read)).await?;
+        Ok(Some(piece?).filter(|piece| !piece.is_empty()).map(|piece| (Bytes::from(piece), read)))
+    };
+    let Some((first, read)) = next(Box::new(read)).await? else {
+        return Ok(stream::empty().boxed());
+    };
+    Ok(stream::iter([Ok(first)]).chain(stream::try_unfold(read, next)).boxed())
 }

@@ -11,7 +11,7 @@ use wasmtime::error::Context;
 use wasmtime::{Result, ensure};
 
 use super::{Progress, embedded_files, files_under};
-use crate::guest::engine_fingerprint;
+use crate::guest::Metering;
 
 #[derive(Clone)]
 pub(super) struct Key(blake3::Hasher);
@@ -30,8 +30,8 @@ impl Key {
     }
 
     /// Adds what compiled code depends on.
-    pub fn engine(self) -> Self {
-        self.text(&engine_fingerprint().to_string())
+    pub fn engine(self, metering: Metering) -> Self {
+        self.text(&metering.fingerprint().to_string())
     }
 
     /// Adds a file or a folder of `runtimes/`.
@@ -78,6 +78,10 @@ impl Cache {
 
     pub fn folder(&self, name: &str, key: &Key) -> PathBuf {
         self.root.join(format!("{name}-{}", &key.0.finalize().to_hex()[..24]))
+    }
+
+    pub fn scratch(&self) -> Result<tempfile::TempDir> {
+        Ok(tempfile::tempdir_in(&self.root)?)
     }
 
     /// The folder for `key`, which `build` fills if nobody has yet.

@@ -40,7 +40,7 @@ pub fn runtime_of(program: &str) -> Option<Runtime> {
 }
 
 fn layer() -> Result<Layer> {
-    let mut tree = unlimited_tree(BlobStore::new("".into()));
+    let mut tree = unlimited_tree(BlobStore::temporary("".into()));
     install_embedded(&mut tree, "shell/etc", "/etc")?;
     let mut add = |folder: &str, command: &str, contents: &[u8]| {
         install_file(&mut tree, &format!("{folder}/{command}"), contents, true)

@@ -1,16 +1,24 @@
-//! Builds an interpreter's module, and then its warm image.
+//! Builds an interpreter's module, its warm image, and the parcel of both that saved contexts need.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wasmtime::Result;
+use wasmtime::error::Context;
 
 use super::cache::Key;
-use super::{Job, Loaded, build_tree};
-use crate::guest::{self, Executable, Image};
+use super::{Job, Loaded, build_tree, compiled_name, files_under};
+use crate::guest::{self, Executable, Image, Metering};
+use crate::store::{Blob, Parcel};
 use crate::vfs::Tree;
 
+const WASM: &str = "module.wasm";
+const WASM_HASH: &str = "module.blake3";
 const COMPILED: &str = "module.cwasm";
+
+/// Part of every runtime's hash. `wit/` only grows, so this need never change.
+const INTERFACE: &str = "belljar:guest@0.1";
 
 /// What is particular to one interpreter.
 pub(super) trait Recipe {
@@ -24,36 +32,95 @@ pub(super) trait Recipe {
 
 /// The path of the compiled module, which is built if it is not in the cache.
 pub(super) fn compiled_module(job: &Job, recipe: &dyn Recipe) -> Result<PathBuf> {
-    let name = format!("{}-module", job.runtime.name());
-    let folder = job.cache.entry(&name, &module_key(job, recipe), &job.progress, |folder| {
-        let wasm = recipe.build_module(job, tempfile::tempdir_in(folder)?.path())?;
-        let _shown = job.progress.step("compiling for this machine");
-        Ok(std::fs::write(folder.join(COMPILED), guest::compile(&wasm)?)?)
-    })?;
-    Ok(folder.join(COMPILED))
+    compile(job, &build_wasm(job, recipe)?, Metering::Off)
 }
 
-fn module_key(job: &Job, recipe: &dyn Recipe) -> Key {
-    let manifest = format!("{}/manifest.toml", job.runtime.name());
-    recipe.module_key(Key::new().engine().embedded(&manifest))
-}
-
-pub(super) fn prepare(job: &Job, recipe: &dyn Recipe) -> Result<Loaded> {
+pub(super) fn prepare(job: &Job, recipe: &dyn Recipe, metering: Metering) -> Result<Loaded> {
     let name = job.runtime.name();
-    let compiled = compiled_module(job, recipe)?;
+    let wasm = build_wasm(job, recipe)?;
 
-    let image_key = job.image_key().with(&module_key(job, recipe)).embedded(name);
-    let image = job.cache.entry(&format!("{name}-image"), &image_key, &job.progress, |folder| {
+    let key = job.image_key().with(&module_key(job, recipe)).embedded(name);
+    let image = job.cache.entry(&format!("{name}-image"), &key, &job.progress, |folder| {
+        let compiled = compile(job, &wasm, Metering::Off)?;
         build_tree(folder, |mut tree| {
             recipe.install(job, &mut tree)?;
             let _shown = job.progress.step("warming up the interpreter");
             guest::bake(&compiled, tree, folder)
         })
     })?;
-
-    let loaded = Image::load(&compiled, &image, job.runtime.layer_number()).map_err(|error| {
-        let (module, image) = (compiled.with_file_name(""), image.display());
-        error.context(format!("the cache is damaged; remove {} and {image}", module.display()))
+    let packed = job.cache.entry(&format!("{name}-parcel"), &key, &job.progress, |folder| {
+        let _shown = job.progress.step("packing it for saved contexts");
+        Ok(Parcel::write(
+            INTERFACE,
+            &[vec![wasm.join(WASM)], files_under(&image)?].concat(),
+            folder,
+        )?)
     })?;
+
+    let parcel = Parcel::load(&packed).with_context(|| damaged(&[&packed]))?;
+    let loaded = load(job, &wasm, &image, metering, (parcel.hash(), Some(parcel)))?;
     Ok([(name, Executable::Interpreter(Arc::new(loaded)))].into())
+}
+
+/// The store gives only WebAssembly, so machine code still comes from nowhere but our compiler.
+pub(super) fn revive(job: &Job, saved: &Blob, metering: Metering) -> Result<Image> {
+    let (name, key) =
+        (format!("{}-saved", job.runtime.name()), Key::new().text(&saved.hash().to_hex()));
+    let folder = job.cache.entry(&name, &key, &job.progress, |folder| {
+        let _shown = job.progress.step("unpacking the version that a context was saved with");
+        Parcel::unpack(saved, folder)?;
+        write_hash(folder)
+    })?;
+    load(job, &folder, &folder, metering, (saved.hash(), None))
+}
+
+fn load(
+    job: &Job,
+    wasm: &Path,
+    image: &Path,
+    metering: Metering,
+    identity: (blake3::Hash, Option<Parcel>),
+) -> Result<Image> {
+    let compiled = compile(job, wasm, metering)?;
+    Image::load((&compiled, metering), image, job.runtime.layer_number(), identity)
+        .with_context(|| damaged(&[&compiled.with_file_name(""), image]))
+}
+
+fn damaged(folders: &[&Path]) -> String {
+    let names: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
+    format!("the cache is damaged; remove {}", names.join(" and "))
+}
+
+fn module_key(job: &Job, recipe: &dyn Recipe) -> Key {
+    recipe.module_key(Key::new().embedded(&format!("{}/manifest.toml", job.runtime.name())))
+}
+
+/// Gives the folder that has it.
+fn build_wasm(job: &Job, recipe: &dyn Recipe) -> Result<PathBuf> {
+    let name = format!("{}-wasm", job.runtime.name());
+    job.cache.entry(&name, &module_key(job, recipe), &job.progress, |folder| {
+        let wasm = recipe.build_module(job, tempfile::tempdir_in(folder)?.path())?;
+        std::fs::write(folder.join(WASM), wasm)?;
+        write_hash(folder)
+    })
+}
+
+fn write_hash(folder: &Path) -> Result<()> {
+    let hash = blake3::Hasher::new().update_reader(File::open(folder.join(WASM))?)?.finalize();
+    Ok(std::fs::write(folder.join(WASM_HASH), hash.to_string())?)
+}
+
+/// Keyed by content, so a saved runtime whose module is the current one needs no compiling.
+fn compile(job: &Job, wasm: &Path, metering: Metering) -> Result<PathBuf> {
+    let hash = std::fs::read_to_string(wasm.join(WASM_HASH)).with_context(|| damaged(&[wasm]))?;
+    let (name, key) =
+        (compiled_name(job.runtime.name(), metering), Key::new().text(&hash).engine(metering));
+    let folder = job.cache.entry(&name, &key, &job.progress, |folder| {
+        let _shown = job.progress.step("compiling for this machine");
+        Ok(std::fs::write(
+            folder.join(COMPILED),
+            metering.compile(&std::fs::read(wasm.join(WASM))?)?,
+        )?)
+    })?;
+    Ok(folder.join(COMPILED))
 }

@@ -22,21 +22,21 @@ use self::cache::{Cache, Key};
 pub(crate) use self::commands::{commands, runtime_of};
 use self::interpreter::Recipe;
 use self::progress::Progress;
-use crate::guest::Executable;
-use crate::store::BlobStore;
+use crate::guest::{Executable, Image, Metering};
+use crate::store::{Blob, BlobStore};
 use crate::vfs::{Clock, Quota, Tree};
 
 static RUNTIMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/runtimes");
 
 /// Part of every image's key. Raise it when the host changes what it saves, or what a guest sees
 /// while it boots.
-const IMAGE_FORMAT: &str = "6";
+const IMAGE_FORMAT: &str = "7";
 
 /// A runtime's programs, by name. An interpreter is named for its runtime.
 pub(crate) type Loaded = HashMap<&'static str, Executable>;
 
 /// What set-up prepares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Runtime {
     /// CPython, with the scientific stack.
     Python,
@@ -62,7 +62,7 @@ impl Runtime {
         }
     }
 
-    fn layer_number(self) -> u8 {
+    pub(crate) fn layer_number(self) -> u8 {
         self as u8 + 1
     }
 }
@@ -81,17 +81,43 @@ struct Job {
     progress: Arc<Progress>,
 }
 
-/// Loads a runtime from the cache, first building whatever is missing there. It blocks.
-pub(crate) fn prepare(
-    runtime: Runtime,
-    cache: &Path,
-    show_progress: bool,
-) -> Result<Loaded, SetupError> {
-    let prepare = || {
-        let progress = Progress::new(runtime.name(), show_progress).into();
-        Job { runtime, cache: Cache::open(cache)?.into(), progress }.prepare()
-    };
-    prepare().map_err(|error| SetupError { runtime, reason: format!("{error:#}") })
+/// Where set-up works, and whether it shows that.
+pub(crate) struct Workplace<'a> {
+    pub cache: &'a Path,
+    pub show_progress: bool,
+}
+
+/// Each of these blocks.
+impl Workplace<'_> {
+    /// Loads a runtime from the cache, first building whatever is missing there.
+    pub fn prepare(&self, runtime: Runtime, metering: Metering) -> Result<Loaded, SetupError> {
+        self.work(runtime, |job| match runtime {
+            Runtime::Python => interpreter::prepare(job, &python::Python, metering),
+            Runtime::Javascript => interpreter::prepare(job, &javascript::Javascript, metering),
+            Runtime::Codecs | Runtime::Shell => shell::prepare(job, metering),
+        })
+    }
+
+    /// Loads an interpreter that another belljar saved, first compiling it if need be.
+    pub fn revive(
+        &self,
+        runtime: Runtime,
+        metering: Metering,
+        saved: &Blob,
+    ) -> Result<Image, SetupError> {
+        self.work(runtime, |job| interpreter::revive(job, saved, metering))
+    }
+
+    fn work<T>(
+        &self,
+        runtime: Runtime,
+        work: impl FnOnce(&Job) -> Result<T>,
+    ) -> Result<T, SetupError> {
+        let progress = Progress::new(runtime.name(), self.show_progress).into();
+        let done = Cache::open(self.cache)
+            .and_then(|cache| work(&Job { runtime, cache: cache.into(), progress }));
+        done.map_err(|error| SetupError { runtime, reason: format!("{error:#}") })
+    }
 }
 
 /// `$BELLJAR_CACHE`, or else `belljar` in the user's cache folder.
@@ -105,14 +131,6 @@ pub fn default_cache() -> PathBuf {
 }
 
 impl Job {
-    fn prepare(&self) -> Result<Loaded> {
-        match self.runtime {
-            Runtime::Python => interpreter::prepare(self, &python::Python),
-            Runtime::Javascript => interpreter::prepare(self, &javascript::Javascript),
-            Runtime::Codecs | Runtime::Shell => shell::prepare(self),
-        }
-    }
-
     /// A part of this job that is built from another runtime's folder and pins.
     fn borrowing_from(&self, runtime: Runtime) -> Self {
         Self { runtime, cache: self.cache.clone(), progress: self.progress.clone() }
@@ -120,6 +138,14 @@ impl Job {
 
     fn image_key(&self) -> Key {
         Key::new().text(IMAGE_FORMAT)
+    }
+}
+
+/// The name in the cache of the machine code for `name`.
+fn compiled_name(name: &str, metering: Metering) -> String {
+    match metering {
+        Metering::Off => format!("{name}-module"),
+        Metering::Fuel => format!("{name}-metered"),
     }
 }
 
@@ -131,10 +157,10 @@ fn unlimited_tree(blobs: BlobStore) -> Tree {
 
 /// Lends `build` a tree whose large contents wait in `folder`.
 fn build_tree(folder: &Path, build: impl FnOnce(Tree) -> Result<()>) -> Result<()> {
-    let blobs = BlobStore::new(folder.into());
+    let blobs = BlobStore::temporary(folder.into());
     build(unlimited_tree(blobs.clone()))?;
     // Their scratch folder must be gone before this one is put in place.
-    blobs.collect();
+    blobs.tidy();
     Ok(())
 }
 

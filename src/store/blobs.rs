@@ -1,169 +1,206 @@
-//! Deduplicated blobs that last while something refers to them.
+//! Handles on deduplicated blobs, wherever their bytes are.
 //!
-//! Invariant: a blob's file exists for as long as any [`Blob`] names it, and bytes are never
-//! returned unless they match their hash.
+//! Invariant: a blob, and all that it links to, lasts for as long as a [`Blob`] or a record names
+//! it. Bytes are never returned unless they match their hash.
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use blake3::Hash;
 use parking_lot::Mutex;
 
-use super::scratch::Scratch;
+use super::archive::{Archive, FORMAT};
+use super::nodes::Digest;
+use super::scratch::{Scratch, ScratchFile, Spill, sweep};
 
 #[derive(Clone)]
-pub struct BlobStore(Arc<Shared>);
+pub struct BlobStore(pub(super) Arc<Shared>);
 
-struct Shared {
-    parent: PathBuf,
-    index: Mutex<Index>,
+pub(super) struct Shared {
+    spill: Arc<Spill>,
+    handles: Mutex<HashMap<Digest, Weak<Held>>>,
+    archive: Mutex<Opening>,
+    /// Something may have become garbage since the last collection.
+    pub has_garbage: AtomicBool,
 }
 
-#[derive(Default)]
-struct Index {
-    /// Exists only while there are blobs, so small jobs never touch the disk.
-    folder: Weak<Scratch>,
-    blobs: HashMap<Hash, Weak<Held>>,
-    /// Deleting a large file's blobs takes seconds, so a thread of its own does that.
-    unreferenced: Vec<(Hash, Arc<Scratch>)>,
-    is_collecting: bool,
+enum Opening {
+    /// A temporary archive is made when it is first written to.
+    Deferred,
+    Open(Arc<Archive>),
+    Closed,
 }
 
 #[derive(Clone)]
 pub struct Blob(Arc<Held>);
 
 struct Held {
-    hash: Hash,
-    folder: Arc<Scratch>,
-    store: Arc<Shared>,
+    digest: Digest,
+    place: Mutex<Place>,
+    store: BlobStore,
+}
+
+pub(super) enum Place {
+    /// Out of RAM, and not yet saved.
+    Loose(ScratchFile),
+    /// This process has written it to the archive, or has checked it there.
+    Packed,
+    /// Taken to be in the archive.
+    Unchecked,
 }
 
 impl BlobStore {
-    /// Keeps blobs in a folder of its own under `parent`.
-    pub fn new(parent: PathBuf) -> Self {
-        Self(Arc::new(Shared { parent, index: Mutex::default() }))
+    /// A store that ends with the process, in folders of its own under `parent`.
+    pub fn temporary(parent: PathBuf) -> Self {
+        Self::new(parent, Opening::Deferred)
     }
 
-    pub fn put(&self, bytes: &[u8]) -> io::Result<Blob> {
-        // So that no guest can fill the disk by writing faster than its old blobs are deleted.
-        self.0.collect_one();
-        let hash = blake3::hash(bytes);
-        let mut index = self.0.index.lock();
-        if let Some(held) = index.blobs.get(&hash).and_then(Weak::upgrade) {
-            return Ok(Blob(held));
+    /// Opens, or else makes, the store in `folder`. No other process can until it is closed.
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        let archive = Archive::open(folder, None)?;
+        let scratch = folder.join("scratch");
+        if scratch.exists() {
+            sweep(&scratch)?;
         }
-        let folder = match index.folder.upgrade() {
-            Some(folder) => folder,
-            None => Arc::new(Scratch::create(&self.0.parent)?),
+        Ok(Self::new(scratch, Opening::Open(archive.into())))
+    }
+
+    pub fn open_existing(folder: &Path) -> io::Result<Self> {
+        if !folder.join(FORMAT).try_exists()? {
+            return Err(io::Error::other("there is no store there"));
+        }
+        Self::open(folder)
+    }
+
+    fn new(scratch: PathBuf, archive: Opening) -> Self {
+        Self(Arc::new(Shared {
+            spill: Spill::new(scratch),
+            handles: Mutex::default(),
+            archive: Mutex::new(archive),
+            has_garbage: AtomicBool::new(true),
+        }))
+    }
+
+    /// Makes all that has been written durable, and gives the folder up. What needs it fails from
+    /// now on.
+    pub fn close(&self) -> io::Result<()> {
+        let Opening::Open(archive) =
+            std::mem::replace(&mut *self.0.archive.lock(), Opening::Closed)
+        else {
+            return Ok(());
         };
-        index.folder = Arc::downgrade(&folder);
-        let name = hash.to_hex();
-        if let Err(error) = folder.dir.write(name.as_str(), bytes) {
-            let _ = folder.dir.remove_file(name.as_str());
-            return Err(error);
+        let synced = archive.database.sync();
+        // Others hold it only for as long as one read, save or collection takes.
+        while Arc::strong_count(&archive) > 1 {
+            std::thread::sleep(Duration::from_millis(1));
         }
-        let held = Arc::new(Held { hash, folder, store: self.0.clone() });
-        index.blobs.insert(hash, Arc::downgrade(&held));
-        Ok(Blob(held))
+        synced
     }
 
-    /// Deletes now what would soon be deleted anyway.
-    pub fn collect(&self) {
-        while self.0.collect_one() {}
-    }
-}
-
-impl Shared {
-    fn collect_one(&self) -> bool {
-        let mut index = self.index.lock();
-        let Some((hash, folder)) = index.unreferenced.pop() else { return false };
-        // The same bytes may have been put again, and even dropped and deleted again, since.
-        if !index.blobs.contains_key(&hash)
-            && let Err(error) = folder.dir.remove_file(hash.to_hex().as_str())
-            && error.kind() != io::ErrorKind::NotFound
-        {
-            tracing::warn!(%error, "could not remove a blob");
+    /// Moves bytes out of RAM. They are not durable until a batch has linked to them.
+    pub fn put(&self, bytes: &[u8]) -> io::Result<Blob> {
+        let blob = self.handle(Digest::of_leaf(bytes));
+        let mut place = blob.place();
+        if matches!(*place, Place::Unchecked) {
+            *place = Place::Loose(self.scratch_file(bytes)?);
         }
-        true
+        drop(place);
+        Ok(blob)
     }
 
-    fn collect_until_done(&self) {
-        loop {
-            while self.collect_one() {}
-            let mut index = self.index.lock();
-            if index.unreferenced.is_empty() {
-                index.is_collecting = false;
-                return;
+    pub fn scratch_file(&self, bytes: &[u8]) -> io::Result<ScratchFile> {
+        self.0.spill.write(bytes)
+    }
+
+    /// Deletes now the scratch files that would soon be deleted anyway.
+    pub fn tidy(&self) {
+        self.0.spill.tidy();
+    }
+
+    pub(super) fn archive(&self) -> io::Result<Arc<Archive>> {
+        let mut opening = self.0.archive.lock();
+        let archive = match &*opening {
+            Opening::Open(archive) => return Ok(archive.clone()),
+            Opening::Closed => return Err(io::Error::other("the store has been closed")),
+            Opening::Deferred => {
+                let scratch = Scratch::create(&self.0.spill.parent)?;
+                Arc::new(Archive::open(&scratch.path().to_owned(), Some(scratch))?)
             }
+        };
+        *opening = Opening::Open(archive.clone());
+        Ok(archive)
+    }
+
+    /// None if nothing has ever been saved, or once it has been closed.
+    pub(super) fn archive_if_open(&self) -> Option<Arc<Archive>> {
+        match &*self.0.archive.lock() {
+            Opening::Open(archive) => Some(archive.clone()),
+            Opening::Deferred | Opening::Closed => None,
         }
+    }
+
+    pub(super) fn handle(&self, digest: Digest) -> Blob {
+        let mut handles = self.0.handles.lock();
+        let known = handles.entry(digest).or_default();
+        Blob(known.upgrade().unwrap_or_else(|| {
+            let place = Mutex::new(Place::Unchecked);
+            let held = Arc::new(Held { digest, place, store: self.clone() });
+            *known = Arc::downgrade(&held);
+            held
+        }))
+    }
+
+    pub(super) fn held_digests(&self) -> Vec<Digest> {
+        self.0.handles.lock().keys().copied().collect()
     }
 }
 
 impl Blob {
     pub fn hash(&self) -> Hash {
-        self.0.hash
+        self.0.digest.hash()
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        let hash = self.0.hash;
-        let bytes = self.0.folder.dir.read(hash.to_hex().as_str())?;
-        if blake3::hash(&bytes) != hash {
-            return Err(io::Error::other(format!("blob {hash} is damaged")));
+        if let Place::Loose(file) = &*self.place() {
+            return self.digest().check(file.read()?);
         }
-        Ok(bytes)
+        self.store().archive()?.read(self.digest()).inspect_err(|_| {
+            // So that the next writer with these bytes saves them again.
+            let mut place = self.place();
+            if matches!(*place, Place::Packed) {
+                *place = Place::Unchecked;
+            }
+        })
+    }
+
+    pub fn store(&self) -> &BlobStore {
+        &self.0.store
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    pub(super) fn place(&self) -> parking_lot::MutexGuard<'_, Place> {
+        self.0.place.lock()
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let mut index = self.store.index.lock();
-        // The same bytes may have been put again while we waited for the lock.
-        if index.blobs.get(&self.hash).is_some_and(|held| held.strong_count() == 0) {
-            index.blobs.remove(&self.hash);
-            index.unreferenced.push((self.hash, self.folder.clone()));
-            if !index.is_collecting {
-                let store = self.store.clone();
-                let collector = std::thread::Builder::new().name("belljar-collect".into());
-                index.is_collecting = collector.spawn(move || store.collect_until_done()).is_ok();
-            }
+        let store = &self.store.0;
+        let mut handles = store.handles.lock();
+        // Another may have been made for the same bytes while we waited for the lock.
+        if handles.get(&self.digest).is_some_and(|held| held.strong_count() == 0) {
+            handles.remove(&self.digest);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn files(blob: &Blob) -> usize {
-        blob.0.folder.dir.entries().unwrap().count()
-    }
-
-    #[test]
-    fn equal_bytes_share_a_file_until_the_last_reference_goes() {
-        let parent = tempfile::tempdir().unwrap();
-        let store = BlobStore::new(parent.path().into());
-        let other = store.put(b"other").unwrap();
-        let (first, second) = (store.put(b"same").unwrap(), store.put(b"same").unwrap());
-        assert_eq!(files(&other), 2);
-
-        drop(first);
-        store.collect();
-        assert_eq!(second.read().unwrap(), b"same");
-        drop(second);
-        store.collect();
-        assert_eq!(files(&other), 1);
-        drop(other);
-        store.collect();
-        assert_eq!(std::fs::read_dir(parent.path()).unwrap().count(), 0);
-    }
-
-    #[test]
-    fn a_damaged_blob_is_an_error_and_never_wrong_bytes() {
-        let parent = tempfile::tempdir().unwrap();
-        let blob = BlobStore::new(parent.path().into()).put(b"right").unwrap();
-        blob.0.folder.dir.write(blob.hash().to_hex().as_str(), b"wrong").unwrap();
-        assert!(blob.read().unwrap_err().to_string().contains("damaged"));
+        if !matches!(self.place.get_mut(), Place::Loose(_)) {
+            store.has_garbage.store(true, Relaxed);
+        }
     }
 }

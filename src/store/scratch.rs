@@ -1,4 +1,4 @@
-//! A private folder that lasts as long as its process.
+//! Private folders and files that last no longer than their process.
 //!
 //! Invariant: a folder is locked for as long as it is in use, so an unlocked one was left by a
 //! process that died, and may be removed.
@@ -6,18 +6,43 @@
 use std::fs::{DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 const PREFIX: &str = "belljar-scratch-";
 
 pub(super) struct Scratch {
-    pub dir: Dir,
-    _removed_on_drop: TempDir,
+    dir: Dir,
+    folder: TempDir,
     _lock: File,
+}
+
+/// Makes [`ScratchFile`]s, in a folder of its own under `parent`.
+pub(super) struct Spill {
+    pub parent: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Exists only while there are files, so small jobs never touch the disk.
+    folder: Weak<Scratch>,
+    last_number: u64,
+    /// Deleting thousands takes seconds, so a thread of its own does that.
+    dropped: Vec<(u64, Arc<Scratch>)>,
+    is_deleting: bool,
+}
+
+/// Written once, and deleted soon after it is dropped.
+pub struct ScratchFile {
+    number: u64,
+    folder: Arc<Scratch>,
+    spill: Arc<Spill>,
 }
 
 impl Scratch {
@@ -37,13 +62,89 @@ impl Scratch {
         lock.lock()?;
         Ok(Self {
             dir: Dir::open_ambient_dir(folder.path(), ambient_authority())?,
-            _removed_on_drop: folder,
+            folder,
             _lock: lock,
         })
     }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
 }
 
-fn sweep(parent: &Path) -> io::Result<()> {
+impl Spill {
+    pub fn new(parent: PathBuf) -> Arc<Self> {
+        Arc::new(Self { parent, state: Mutex::default() })
+    }
+
+    pub fn write(self: &Arc<Self>, bytes: &[u8]) -> io::Result<ScratchFile> {
+        // So that no guest can fill the disk by writing faster than its old files are deleted.
+        self.delete_one();
+        let mut state = self.state.lock();
+        let folder = match state.folder.upgrade() {
+            Some(folder) => folder,
+            None => Arc::new(Scratch::create(&self.parent)?),
+        };
+        state.folder = Arc::downgrade(&folder);
+        state.last_number += 1;
+        let number = state.last_number;
+        drop(state);
+        let file = ScratchFile { number, folder, spill: self.clone() };
+        file.folder.dir.write(number.to_string(), bytes)?;
+        Ok(file)
+    }
+
+    /// Deletes now what would soon be deleted anyway.
+    pub fn tidy(&self) {
+        while self.delete_one() {}
+    }
+
+    fn delete_one(&self) -> bool {
+        let mut state = self.state.lock();
+        let Some((number, folder)) = state.dropped.pop() else { return false };
+        if let Err(error) = folder.dir.remove_file(number.to_string())
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!(%error, "could not remove a scratch file");
+        }
+        true
+    }
+
+    fn delete_until_done(&self) {
+        loop {
+            self.tidy();
+            let mut state = self.state.lock();
+            if state.dropped.is_empty() {
+                state.is_deleting = false;
+                return;
+            }
+        }
+    }
+}
+
+impl ScratchFile {
+    pub fn open(&self) -> io::Result<File> {
+        Ok(self.folder.dir.open(self.number.to_string())?.into_std())
+    }
+
+    pub(super) fn read(&self) -> io::Result<Vec<u8>> {
+        self.folder.dir.read(self.number.to_string())
+    }
+}
+
+impl Drop for ScratchFile {
+    fn drop(&mut self) {
+        let mut state = self.spill.state.lock();
+        state.dropped.push((self.number, self.folder.clone()));
+        if !state.is_deleting {
+            let spill = self.spill.clone();
+            let deleter = std::thread::Builder::new().name("belljar-tidy".into());
+            state.is_deleting = deleter.spawn(move || spill.delete_until_done()).is_ok();
+        }
+    }
+}
+
+pub(super) fn sweep(parent: &Path) -> io::Result<()> {
     for entry in std::fs::read_dir(parent)? {
         let entry = entry?;
         let ours = entry.file_name().to_string_lossy().starts_with(PREFIX);

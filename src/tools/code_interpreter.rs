@@ -30,7 +30,8 @@ impl Tool for CreateSandbox {
 
     async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
         let sandbox = belljar
-            .create(SandboxOptions { keep_alive: self.keep_alive, ..SandboxOptions::default() })?;
+            .create(SandboxOptions { keep_alive: self.keep_alive, ..SandboxOptions::default() })
+            .await?;
         Ok(json!({ "sandbox_id": sandbox.id() }).into())
     }
 }
@@ -111,12 +112,18 @@ impl Tool for RunTerminalCommand {
 
 /// Makes a sandbox if there is none with that id.
 async fn run_in(belljar: &Belljar, sandbox_id: Option<String>, run: Run) -> Result<Answer, Error> {
-    let existing = sandbox_id.as_deref().and_then(|id| belljar.get(id).ok());
+    let existing = match sandbox_id.as_deref().map(|id| belljar.get(id)) {
+        None | Some(Err(Error::NoSandbox(_))) => None,
+        Some(found) => Some(found?),
+    };
     let (is_new, is_command) = (existing.is_none(), run.language == Language::Bash);
-    let sandbox = existing.map_or_else(|| belljar.create(SandboxOptions::default()), Ok)?;
+    let sandbox = match existing {
+        Some(sandbox) => sandbox,
+        None => belljar.create(SandboxOptions::default()).await?,
+    };
     let ran = sandbox.run(run).await;
     if ran.is_err() && is_new {
-        sandbox.delete().await;
+        sandbox.delete().await?;
     }
     let execution = ran?;
 
@@ -214,9 +221,11 @@ impl Tool for UploadFile {
         let contents = decode_base64("file.content", &self.file.content)?;
         let sandbox = belljar.get(&self.sandbox_id)?;
         let _alive = sandbox.hold()?;
-        if self.destination_path.ends_with('/')
-            || sandbox.list(path.as_str(), None, 0).await.is_ok()
-        {
+        let is_folder = match sandbox.list(path.as_str(), None, 0).await {
+            Err(Error::File { .. }) => false,
+            listed => listed.map(|_| true)?,
+        };
+        if is_folder || self.destination_path.ends_with('/') {
             path = HomePath::new(&format!("{path}/{}", self.file.base_name()?))?;
         }
         let options = UploadOptions {

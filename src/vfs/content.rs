@@ -1,6 +1,7 @@
 //! A file's bytes, as chunks that are shared between copies and may live on disk.
 //!
-//! Invariant: no chunk holds a byte past the file's size, and whatever no chunk holds is zero.
+//! Invariant: no chunk holds a byte past the file's size, and whatever no chunk holds is zero. A
+//! stored chunk never ends in a zero, so equal files are stored alike however they were written.
 
 use std::fs::File;
 use std::io;
@@ -8,7 +9,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use crate::store::{Blob, BlobStore};
+use crate::store::{Batch, Blob, BlobStore, damaged};
 
 pub const CHUNK: usize = 64 * 1024;
 
@@ -112,10 +113,58 @@ impl Content {
             if let Chunk::Resident(bytes) = chunk
                 && bytes.len() >= WORTH_STORING
             {
-                *chunk = Chunk::Stored(store.put(bytes)?);
+                *chunk = Chunk::stored(bytes, |bytes| store.put(bytes))?;
             }
         }
         Ok(())
+    }
+
+    /// The same bytes, with every chunk a blob or a hole.
+    pub fn saved(&self, batch: &mut Batch) -> io::Result<Self> {
+        let save = |chunk: &Chunk| match chunk {
+            Chunk::Hole | Chunk::Stored(_) => Ok(chunk.clone()),
+            Chunk::Resident(bytes) => Chunk::stored(bytes, |bytes| batch.leaf(bytes)),
+            Chunk::Packed { len, .. } => {
+                let mut bytes = vec![0; *len as usize];
+                chunk.read(0, &mut bytes, &mut LastBlob::default())?;
+                Chunk::stored(&bytes, |bytes| batch.leaf(bytes))
+            }
+        };
+        Ok(Self {
+            size: self.size,
+            chunks: self.chunks.iter().map(save).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The chunks that are blobs, by position.
+    pub fn blobs(&self) -> Vec<(u64, Blob)> {
+        let stored = (0..).zip(&self.chunks).filter_map(|(position, chunk)| match chunk {
+            Chunk::Stored(blob) => Some((position, blob.clone())),
+            _ => None,
+        });
+        stored.collect()
+    }
+
+    pub fn from_blobs(size: u64, blobs: Vec<(u64, Blob)>) -> io::Result<Self> {
+        let mut chunks = Vec::new();
+        for (position, blob) in blobs {
+            if !(chunks.len() as u64..size.div_ceil(CHUNK as u64)).contains(&position) {
+                return Err(damaged("a file has a chunk out of place"));
+            }
+            chunks.resize(position as usize, Chunk::Hole);
+            chunks.push(Chunk::Stored(blob));
+        }
+        Ok(Self { size, chunks })
+    }
+
+    /// `bytes` fit one chunk.
+    pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len() as u64, chunks: vec![Chunk::Resident(Arc::new(bytes))] }
+    }
+
+    pub(super) fn to_vec(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size as usize];
+        self.read(0, &mut bytes, &mut LastBlob::default()).map(|_| bytes)
     }
 
     #[cfg(test)]
@@ -125,6 +174,13 @@ impl Content {
 }
 
 impl Chunk {
+    fn stored(bytes: &[u8], store: impl FnOnce(&[u8]) -> io::Result<Blob>) -> io::Result<Self> {
+        match bytes.iter().rposition(|byte| *byte != 0) {
+            Some(last) => store(&bytes[..=last]).map(Self::Stored),
+            None => Ok(Self::Hole),
+        }
+    }
+
     fn resident_len(&self) -> usize {
         match self {
             Self::Resident(bytes) => bytes.len(),

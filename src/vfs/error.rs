@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::store;
+
 pub type FsResult<T> = Result<T, FsError>;
 
 /// Why a file operation failed.
@@ -41,14 +43,17 @@ pub enum FsError {
     HostFull,
     #[error("the host could not read or write its storage")]
     HostFailure,
+    #[error("its stored contents are damaged or missing")]
+    Damaged,
 }
 
 impl FsError {
     /// Logs the cause, which may name host paths, and keeps it from the guest.
     pub(crate) fn host(error: io::Error) -> Self {
         tracing::error!(%error, "file storage failed");
-        match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::HostFull,
+        match &error {
+            error if store::is_full(error) => Self::HostFull,
+            error if store::is_damage(error) => Self::Damaged,
             _ => Self::HostFailure,
         }
     }

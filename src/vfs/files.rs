@@ -57,6 +57,18 @@ impl Tree {
         Ok(ino)
     }
 
+    /// Opens again what was open when the tree was saved, whatever its mode has become.
+    pub fn open_saved(&mut self, ino: Ino) -> FsResult<Ino> {
+        self.inodes.get(&ino).ok_or(FsError::NotFound)?;
+        self.hold(ino);
+        Ok(ino)
+    }
+
+    /// Frees the files that only processes which were not saved had open.
+    pub fn free_orphans(&mut self) {
+        std::mem::take(&mut self.orphans).into_iter().for_each(|ino| self.free_if_unused(ino));
+    }
+
     fn hold(&mut self, ino: Ino) {
         *self.open_counts.entry(ino).or_default() += 1;
     }
@@ -119,6 +131,12 @@ impl Tree {
     pub fn settle(&mut self) -> FsResult<()> {
         self.last_blob = LastBlob::default();
         self.store_beyond(RESIDENT_AT_REST)
+    }
+
+    /// Roughly, the RAM that it holds.
+    pub fn footprint(&self) -> u64 {
+        const PER_FILE: u64 = 512;
+        self.used.files * PER_FILE + self.unstored_bytes as u64
     }
 
     /// The limits, and how much of them is taken.

@@ -31,6 +31,7 @@ enum Parent {
 type IndexEntry = (Parent, String, u16, Option<u64>);
 
 pub struct Layer {
+    number: u8,
     first: Ino,
     inodes: Vec<Inode>,
     contents: Vec<Content>,
@@ -58,7 +59,8 @@ impl Layer {
 
     fn new(entries: impl Iterator<Item = (IndexEntry, Content)>, number: u8) -> Self {
         let first = Ino(u64::from(number) << 40);
-        let mut layer = Self { first, inodes: Vec::new(), contents: Vec::new(), tops: Vec::new() };
+        let mut layer =
+            Self { number, first, inodes: Vec::new(), contents: Vec::new(), tops: Vec::new() };
         for ((parent, name, mode, size), content) in entries {
             let (name, ino) = (Name::from(name), Ino(first.0 + layer.inodes.len() as u64));
             let parent = match parent {
@@ -102,8 +104,12 @@ impl Layer {
 }
 
 impl Tree {
+    pub fn has_layer(&self, number: u8) -> bool {
+        self.layers.iter().any(|mounted| mounted.number == number)
+    }
+
     pub fn mount(&mut self, layer: &Arc<Layer>) {
-        if self.layers.iter().any(|mounted| mounted.first == layer.first) {
+        if self.has_layer(layer.number) {
             return;
         }
         self.layers.push(layer.clone());

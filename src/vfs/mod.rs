@@ -3,6 +3,7 @@
 //! Invariant: no path given to this module ever reaches the host's kernel.
 
 mod changes;
+mod clock;
 mod content;
 mod error;
 mod files;
@@ -12,12 +13,15 @@ mod locks;
 mod names;
 mod processes;
 mod resolve;
+mod saved;
 mod skeleton;
+mod tar;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 pub use changes::{Change, ChangeKind};
+pub use clock::Clock;
 pub use content::{CHUNK, Content, LastBlob};
 pub use error::{FsError, FsResult};
 pub use files::OpenOptions;
@@ -26,4 +30,6 @@ pub use layer::Layer;
 pub use locks::Lock;
 pub use processes::{MachineReport, ProcessReport, Report};
 pub use resolve::MAX_PATH;
-pub use tree::{Clock, HOME, Quota, ROOT, Tree};
+pub use saved::SavedTree;
+pub use tar::TarStream;
+pub use tree::{HOME, Quota, ROOT, Tree};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::inode::{Body, Directory, Inode, Shared};
 use super::skeleton::PROC;
-use super::{Device, Ino, Tree};
+use super::{Clock, Device, Ino, Tree};
 
 /// Past the inode numbers of files and of layers.
-const FIRST: u64 = 1 << 48;
+pub(super) const FIRST: u64 = 1 << 48;
 
 const FILES: [(&str, ProcessReport); 5] = [
     ("cmdline", ProcessReport::Arguments),
@@ -60,7 +60,7 @@ impl Tree {
         });
         let mut parent = None;
         for (ino, (name, body)) in numbers(pid).zip([folder].into_iter().chain(files)) {
-            let inode = Inode { sealed: true, ..Inode::new(body, self.clock.now()) };
+            let inode = Inode { sealed: true, ..Inode::new(body, Clock::FIXED) };
             self.inodes.insert(ino, Shared(Arc::new(inode)));
             self.attach(parent.unwrap_or(PROC), name.into(), ino);
             parent.get_or_insert(ino);

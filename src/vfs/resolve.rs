@@ -34,7 +34,7 @@ impl Tree {
         self.existing(&place)
     }
 
-    /// The absolute path of a folder.
+    /// The absolute path of a folder, or of a file by its first name.
     pub fn path_of(&self, mut folder: Ino) -> FsResult<String> {
         let (mut names, mut len) = (Vec::new(), 0);
         while folder != ROOT {

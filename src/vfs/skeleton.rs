@@ -1,4 +1,6 @@
 //! What every tree starts from, and shares until it changes.
+//!
+//! Invariant: saved trees name these inodes by number, so new ones are added only at the end.
 
 use std::sync::LazyLock;
 
@@ -12,9 +14,12 @@ pub(super) const PROC: Ino = Ino(3);
 pub(super) const SHARE: Ino = Ino(4);
 pub(super) const LIB: Ino = Ino(5);
 
+/// The numbers below this are kept for the skeleton.
+pub(super) const FIRST_FREE: u64 = 1024;
+
 pub(super) static SKELETON: LazyLock<Table> = LazyLock::new(|| {
-    let unused = BlobStore::new("".into());
-    let mut tree = Tree::around(Table::new(), Quota::default(), Clock::Fixed, unused);
+    let unused = BlobStore::temporary("".into());
+    let mut tree = Tree::around(Table::new(), ROOT.0, Quota::default(), Clock::Fixed, unused);
     let folder = || Inode::new(Body::Directory(Directory::default()), Clock::FIXED);
     let sealed = |body| Inode { sealed: true, ..Inode::new(body, Clock::FIXED) };
     let system_folder = || sealed(folder().body);

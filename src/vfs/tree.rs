@@ -6,14 +6,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use imbl::OrdMap;
 
 use super::inode::{Body, Directory, Inode, Link, Shared, Table};
 use super::processes::is_of_process;
-use super::skeleton::SKELETON;
-use super::{Content, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
+use super::skeleton::{FIRST_FREE, SKELETON};
+use super::{Clock, Content, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
 use crate::store::BlobStore;
 
 pub const HOME: &str = "/home/user";
@@ -26,31 +25,14 @@ pub struct Quota {
     pub files: u64,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub enum Clock {
-    Real,
-    /// Stands still, so that the same work gives the same bytes.
-    Fixed,
-}
-
-impl Clock {
-    /// 2026-01-01, in nanoseconds since 1970.
-    pub(super) const FIXED: u64 = 1_767_225_600_000_000_000;
-
-    pub fn now(self) -> u64 {
-        match self {
-            Self::Real => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |t| t.as_nanos() as u64),
-            Self::Fixed => Self::FIXED,
-        }
-    }
-}
-
 pub struct Tree {
     pub(super) inodes: Table,
     /// Of the files that have been written to.
     pub(super) contents: OrdMap<Ino, Arc<Content>>,
     pub(super) layers: Vec<Arc<Layer>>,
     pub(super) open_counts: HashMap<Ino, u32>,
+    /// Inodes that were loaded without a name, and may yet be opened again.
+    pub(super) orphans: Vec<Ino>,
     pub(super) locks: HashMap<Ino, Vec<Lock>>,
     pub(super) used: Quota,
     pub(super) quota: Quota,
@@ -60,22 +42,29 @@ pub struct Tree {
     pub(super) unstored: BTreeSet<Ino>,
     pub(super) unstored_bytes: usize,
     pub(super) last_blob: LastBlob,
-    next_ino: u64,
+    pub(super) next_ino: u64,
 }
 
 impl Tree {
     /// An empty `/home/user` and `/tmp`, beside the system's folders.
     pub fn new(quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
-        Self::around(SKELETON.clone(), quota, clock, blobs)
+        Self::around(SKELETON.clone(), FIRST_FREE, quota, clock, blobs)
     }
 
-    pub(super) fn around(inodes: Table, quota: Quota, clock: Clock, blobs: BlobStore) -> Self {
+    pub(super) fn around(
+        inodes: Table,
+        next_ino: u64,
+        quota: Quota,
+        clock: Clock,
+        blobs: BlobStore,
+    ) -> Self {
         Self {
-            next_ino: inodes.len() as u64 + 1,
+            next_ino,
             inodes,
             contents: OrdMap::new(),
             layers: Vec::new(),
             open_counts: HashMap::new(),
+            orphans: Vec::new(),
             locks: HashMap::new(),
             used: Quota::default(),
             quota,
@@ -87,8 +76,8 @@ impl Tree {
         }
     }
 
-    pub fn clock(&self) -> Clock {
-        self.clock
+    pub fn clock(&self) -> &Clock {
+        &self.clock
     }
 
     pub fn stat(&self, ino: Ino) -> Stat {
@@ -120,6 +109,11 @@ impl Tree {
         let start = after.map_or(Bound::Unbounded, |name| Bound::Excluded(Name::from(name)));
         let entries = directory.entries.range::<_, Name>((start, Bound::Unbounded));
         Ok(entries.map(|(name, ino)| (name, *ino)))
+    }
+
+    /// It is not the system's, and so is saved with the tree.
+    pub fn is_users(&self, ino: Ino) -> bool {
+        !self.inode(ino).sealed
     }
 
     pub fn parent(&self, directory: Ino) -> Ino {
@@ -191,7 +185,9 @@ impl Tree {
     pub(super) fn attach(&mut self, parent: Ino, name: Name, ino: Ino) {
         let now = self.clock.now();
         let inode = self.inode_mut(ino);
-        inode.changed = now;
+        if !inode.sealed {
+            inode.changed = now;
+        }
         inode.links.push(Link { parent, name: name.clone() });
         let (further_name, is_directory) = (inode.links.len() > 1, inode.directory().is_some());
         self.used.files += u64::from(further_name);
@@ -214,7 +210,8 @@ impl Tree {
     }
 
     pub(super) fn free_if_unused(&mut self, ino: Ino) {
-        if self.is_removed(ino) && !self.open_counts.contains_key(&ino) {
+        let is_nameless = self.inodes.contains_key(&ino) && self.is_removed(ino);
+        if is_nameless && !self.open_counts.contains_key(&ino) {
             self.used.bytes -= self.inode(ino).size();
             self.used.files -= if is_of_process(ino) { 0 } else { self.inode(ino).weight() };
             self.contents.remove(&ino);
@@ -226,7 +223,10 @@ impl Tree {
     pub(super) fn change_directory(&mut self, ino: Ino) -> &mut Directory {
         let now = self.clock.now();
         let inode = self.inode_mut(ino);
-        inode.mark_modified(now);
+        // The system's folders are not saved, so their times could not come back.
+        if !inode.sealed {
+            inode.mark_modified(now);
+        }
         match &mut inode.body {
             Body::Directory(directory) => directory,
             _ => unreachable!("only folders have entries"),

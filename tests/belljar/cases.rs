@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::support::{REPOSITORY, Server, belljar, text};
+use crate::support::{REPOSITORY, Sandbox, Server, belljar, text};
 
 /// The cases of every file whose name starts so.
 fn load(prefix: &str) -> Vec<Value> {
@@ -22,8 +22,13 @@ fn pending() -> toml::Table {
     include_str!("../../fixtures/cases/pending.toml").parse().unwrap()
 }
 
-fn run_case(server: &Server, case: &Value) -> Result<(), String> {
-    let sandbox = server.sandbox();
+fn run_case(
+    server: &Server,
+    case: &Value,
+    options: &Value,
+    between_cells: fn(&Sandbox),
+) -> Result<(), String> {
+    let sandbox = server.sandbox_with(options.clone());
     for (path, content) in case["files"].as_object().into_iter().flatten() {
         let decode = || BASE64_STANDARD.decode(text(&content["base64"])).unwrap();
         let path = utf8_percent_encode(path, NON_ALPHANUMERIC).to_string();
@@ -40,7 +45,9 @@ fn run_case(server: &Server, case: &Value) -> Result<(), String> {
             return Err(reply.json().to_string());
         }
         check(cell, &reply.json())?;
+        between_cells(&sandbox);
     }
+    server.delete(&sandbox.path);
     Ok(())
 }
 
@@ -71,11 +78,15 @@ fn check(cell: &Value, execution: &Value) -> Result<(), String> {
 }
 
 fn assert_cases(prefix: &str) {
+    assert_cases_with(prefix, json!({}), |_| {});
+}
+
+fn assert_cases_with(prefix: &str, options: Value, between_cells: fn(&Sandbox)) {
     let (server, pending, cases) = (Server::start(), pending(), load(prefix));
     assert!(!cases.is_empty());
     let surprise = |case: &Value| {
         let name = text(&case["name"]);
-        match (run_case(&server, case), pending.contains_key(name)) {
+        match (run_case(&server, case, &options, between_cells), pending.contains_key(name)) {
             (Ok(()), true) => Some(format!("{name} passes, so take it out of pending.toml")),
             (Err(fault), false) => Some(format!("{name}: {fault}")),
             _ => None,
@@ -103,6 +114,24 @@ fn the_terminal_gives_linuxs_answers() {
 #[test]
 fn faults_reported_of_other_sandboxes_are_absent() {
     assert_cases("reports");
+}
+
+#[test]
+#[ignore = "runs every case again"]
+fn every_case_gives_the_same_answers_with_a_seed() {
+    assert_cases_with("", json!({ "seed": 1 }), |_| {});
+}
+
+#[test]
+#[ignore = "runs every case again"]
+fn every_case_gives_the_same_answers_when_saved_and_loaded_between_cells() {
+    assert_cases_with("", json!({}), |sandbox| {
+        let checkpoint = sandbox.checkpoint_files();
+        sandbox.server.delete(&format!("/v1/checkpoints/{}", text(&checkpoint["id"])));
+        if checkpoint["jobs_left_out"] == 0 {
+            sandbox.pause();
+        }
+    });
 }
 
 #[test]

@@ -1,19 +1,12 @@
 //! A module never uses one that is above it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::support::REPOSITORY;
+use crate::support::{REPOSITORY, files_under};
 
 /// From the top down. Set-up boots guests to make their images, so it sits above them.
 const LAYERS: [&str; 9] =
     ["cli", "api", "tools", "sandbox", "setup", "guest", "packages", "vfs", "store"];
-
-fn files_under(path: &Path) -> Vec<PathBuf> {
-    match path.read_dir() {
-        Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
-    }
-}
 
 #[test]
 fn modules_use_only_those_below_them() {

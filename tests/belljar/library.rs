@@ -2,13 +2,13 @@
 
 use belljar::{Belljar, Config, Error, Event, FsError, Run, Sandbox, SandboxOptions, Status};
 
-fn sandbox() -> Sandbox {
-    Belljar::new(Config::default()).create(SandboxOptions::default()).unwrap()
+async fn sandbox() -> Sandbox {
+    Belljar::new(Config::default()).create(SandboxOptions::default()).await.unwrap()
 }
 
 #[tokio::test]
 async fn calls_to_one_context_run_in_the_order_they_were_submitted() {
-    let sandbox = sandbox();
+    let sandbox = sandbox().await;
     let mut queued = vec![
         sandbox.submit(Run::python("import time; time.sleep(0.1); order = []")).await.unwrap(),
     ];
@@ -26,14 +26,14 @@ async fn events_carry_the_bytes_that_were_written() {
     let (sender, mut events) = tokio::sync::mpsc::channel(8);
     let run =
         Run { events: Some(sender), ..Run::javascript("process.stdout.write(Buffer.from([255]))") };
-    assert_eq!(sandbox().run(run).await.unwrap().status, Status::Ok);
+    assert_eq!(sandbox().await.run(run).await.unwrap().status, Status::Ok);
     assert!(matches!(events.recv().await, Some(Event::Stdout(bytes)) if *bytes == [255]));
     assert!(events.recv().await.is_none());
 }
 
 #[tokio::test]
 async fn a_download_is_the_file_as_it_was() {
-    let sandbox = sandbox();
+    let sandbox = sandbox().await;
     sandbox.write_file("f", vec![1; 3 << 20]).await.unwrap();
     let download = sandbox.download("f").await.unwrap();
     sandbox
@@ -50,7 +50,7 @@ async fn a_download_is_the_file_as_it_was() {
 #[tokio::test]
 async fn a_throwaway_sandbox_ends_when_it_is_dropped() {
     let belljar = Belljar::new(Config::default());
-    let throwaway = belljar.throwaway(SandboxOptions::default()).unwrap();
+    let throwaway = belljar.throwaway(SandboxOptions::default()).await.unwrap();
     let handle = belljar.get(throwaway.id()).unwrap();
     drop(throwaway);
     assert!(matches!(handle.run(Run::python("1")).await, Err(Error::NoSandbox(_))));
@@ -63,15 +63,17 @@ async fn spinning_sandboxes_leave_room_for_another() {
     let mut spinning = Vec::new();
     for _ in 0..2 * std::thread::available_parallelism().unwrap().get() {
         let run = Run { timeout: 3600.0.try_into().unwrap(), ..Run::python("while True: pass") };
-        spinning
-            .push(belljar.create(SandboxOptions::default()).unwrap().submit(run).await.unwrap());
+        spinning.push(
+            belljar.create(SandboxOptions::default()).await.unwrap().submit(run).await.unwrap(),
+        );
     }
     let execution = belljar
         .create(SandboxOptions::default())
+        .await
         .unwrap()
         .run(Run::python("print(1)"))
         .await
         .unwrap();
     assert_eq!(execution.stdout, "1\n");
-    belljar.delete_all().await;
+    belljar.shut_down().await.unwrap();
 }

@@ -135,18 +135,3 @@ fn the_server_becomes_ready_and_answers_every_route_that_it_documents() {
         assert!(document.pointer(pointer).is_some(), "{pointer}");
     }
 }
-
-#[test]
-fn sigterm_stops_the_server_and_leaves_no_files_behind() {
-    let data = tempfile::tempdir().unwrap();
-    let mut server = Server::with(&["--data", data.path().to_str().unwrap()]);
-    server.sandbox().put("large", vec![1; 4 << 20]);
-    assert_eq!(data.path().read_dir().unwrap().count(), 1);
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&server.process),
-        rustix::process::Signal::TERM,
-    )
-    .unwrap();
-    assert!(server.process.wait().unwrap().success());
-    assert_eq!(data.path().read_dir().unwrap().count(), 0);
-}

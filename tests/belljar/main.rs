@@ -1,21 +1,31 @@
 //! Tests through the public interfaces, with real guests and a real server.
 
 mod access;
+mod artifacts;
 mod bad_requests;
 mod cases;
+mod checkpoints;
 mod cli;
 mod contexts;
+mod crashes;
+mod damage;
+mod determinism;
 mod files;
+mod forks;
+mod guide;
 mod layering;
 mod library;
 mod lifecycle;
 mod limits;
+mod model;
 mod notebook;
 mod npm;
 mod packages;
+mod pausing;
 mod processes;
 mod setup;
 mod streaming;
 mod support;
 mod terminal;
 mod tools;
+mod upgrades;

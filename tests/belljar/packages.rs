@@ -174,22 +174,19 @@ fn a_project_installs_into_a_venv_of_its_own() {
 
 #[test]
 fn sandboxes_that_install_the_same_package_share_its_storage() {
-    let (wheels, data) = (Wheels::new(), tempfile::tempdir().unwrap());
+    let wheels = Wheels::new();
     let mut random = fastrand::Rng::with_seed(1);
     let filler: String = std::iter::repeat_with(|| random.alphanumeric()).take(4 << 20).collect();
     wheels.add("large", "1.0", PURE, &[], &format!("FILLER = '{filler}'"));
-    let server =
-        Server::with(&["--shelf", wheels.folder(), "--data", data.path().to_str().unwrap()]);
-    let stored = || {
-        let files = walkdir::WalkDir::new(&data).into_iter().flatten();
-        files.filter_map(|file| file.metadata().ok()).map(|it| it.len() >> 10).sum::<u64>() >> 10
-    };
+    let server = Server::with(&["--shelf", wheels.folder()]);
     let sandboxes = [server.sandbox(), server.sandbox(), server.sandbox()];
     for sandbox in &sandboxes {
         sandbox.output_of("pip install -q large");
     }
-    // The source and its bytecode, once.
-    crate::support::eventually("8 MiB are stored", || stored() == 8);
+    sandboxes.iter().for_each(|sandbox| drop(sandbox.checkpoint()));
+    // The source and its bytecode, once, and compressed.
+    let stored = crate::support::bytes_under(&server.data.path().join("packs"));
+    assert!((5 << 20..8 << 20).contains(&stored), "{stored}");
 }
 
 #[test]

@@ -9,34 +9,43 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::cli::{assert_the_readmes_example_works, finish};
+use crate::determinism::transcript;
 use crate::support::{Server, belljar, eventually};
 
 fn empty_cache() -> TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
-fn belljar_in(cache: &TempDir) -> Command {
+pub fn belljar_in(cache: &TempDir) -> Command {
     let mut command = belljar();
     command.env("BELLJAR_CACHE", cache.path());
     command
 }
 
-fn entries(cache: &Path, prefix: &str) -> Vec<PathBuf> {
+pub fn entries(cache: &Path, prefix: &str) -> Vec<PathBuf> {
     let all = cache.read_dir().unwrap().map(Result::unwrap);
     all.filter(|entry| entry.file_name().to_str().unwrap().starts_with(prefix))
         .map(|entry| entry.path())
         .collect()
 }
 
-/// Has the inputs and Python's compiled module, which leaves only the image to build.
-fn cache_without_an_image() -> TempDir {
+/// Links to the entries of the shared cache whose names are wanted.
+pub fn cache_with(is_wanted: impl Fn(&str) -> bool) -> TempDir {
     belljar();
-    let (cache, shared) = (empty_cache(), belljar::Config::default().cache);
-    let kept = ["python-module-", "python-bytecode-", "input-"].map(|it| entries(&shared, it));
-    for entry in kept.into_iter().flatten().filter(|entry| entry.is_dir()) {
-        std::os::unix::fs::symlink(&entry, cache.path().join(entry.file_name().unwrap())).unwrap();
+    let cache = empty_cache();
+    for entry in entries(&belljar::Config::default().cache, "").into_iter().filter(|it| it.is_dir())
+    {
+        let name = entry.file_name().unwrap().to_str().unwrap();
+        if name != "scratch" && !name.ends_with(".partial") && is_wanted(name) {
+            std::os::unix::fs::symlink(&entry, cache.path().join(name)).unwrap();
+        }
     }
     cache
+}
+
+fn assert_replays_as_in_the_shared_cache(cache: &TempDir) {
+    let server = Server::spawn(belljar_in(cache).args(["serve", "--listen", "127.0.0.1:0"]));
+    assert_eq!(transcript(&server, 1), transcript(&Server::start(), 1));
 }
 
 fn assert_same_image_as_the_shared_cache(cache: &Path, prefix: &str) {
@@ -52,7 +61,8 @@ fn assert_same_image_as_the_shared_cache(cache: &Path, prefix: &str) {
 
 #[test]
 fn set_up_survives_a_kill_runs_twice_at_once_and_gives_the_same_image() {
-    let cache = cache_without_an_image();
+    let cache =
+        cache_with(|name| !["-image-", "-parcel-", "-files-"].iter().any(|it| name.contains(it)));
     let start = |args: &[&str]| {
         belljar_in(&cache).args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     };
@@ -73,6 +83,8 @@ fn set_up_survives_a_kill_runs_twice_at_once_and_gives_the_same_image() {
     assert_eq!(builders.count(), 1);
     assert!(!partial.exists());
     assert_same_image_as_the_shared_cache(cache.path(), "python-image-");
+    assert!(start(&["setup"]).wait().unwrap().success());
+    assert_replays_as_in_the_shared_cache(&cache);
 }
 
 #[test]
@@ -131,13 +143,7 @@ fn a_server_without_a_runtime_is_alive_and_not_ready() {
 
 #[test]
 fn python_does_not_wait_for_the_terminal_and_is_told_when_it_cannot_be_had() {
-    belljar();
-    let cache = empty_cache();
-    for entry in
-        entries(&belljar::Config::default().cache, "python-").into_iter().filter(|it| it.is_dir())
-    {
-        std::os::unix::fs::symlink(&entry, cache.path().join(entry.file_name().unwrap())).unwrap();
-    }
+    let cache = cache_with(|name| name.starts_with("python-"));
     let run = |code: &str| finish(belljar_in(&cache).args(["run", "-c", code]).env("PATH", ""));
     let looked = run("import shutil; shutil.which('grep'), shutil.which('git')");
     assert_eq!(looked, (0, "('/usr/bin/grep', None)\n".into(), String::new()));
@@ -178,4 +184,7 @@ fn from_an_empty_cache_the_readmes_example_works_and_images_come_out_the_same() 
         let twin = belljar::Config::default().cache.join(module.strip_prefix(&cache).unwrap());
         assert!(fs::read(&module).unwrap() == fs::read(twin).unwrap(), "{module:?} differs");
     }
+
+    assert_eq!(finish(belljar_in(&cache).args(["setup", "--seeded"])).0, 0);
+    assert_replays_as_in_the_shared_cache(&cache);
 }

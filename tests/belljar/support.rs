@@ -1,11 +1,14 @@
 //! A server of the test's own, and a plain HTTP client for it.
 
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use ureq::http::{HeaderMap, Request};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_belljar");
@@ -15,7 +18,7 @@ pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub fn belljar() -> Command {
     static SET_UP: Once = Once::new();
     SET_UP.call_once(|| {
-        assert!(Command::new(BINARY).arg("setup").output().unwrap().status.success())
+        assert!(Command::new(BINARY).args(["setup", "--seeded"]).output().unwrap().status.success())
     });
     let mut command = Command::new(BINARY);
     // Whoever runs the tests may have a shelf of their own.
@@ -36,7 +39,63 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
 }
 
+pub fn noise(seed: u64, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+}
+
+pub fn bytes_under(folder: &Path) -> u64 {
+    files_under(folder).iter().filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum()
+}
+
+/// A folder for a store, which servers can take in turn.
+#[derive(Clone)]
+pub struct Data(Arc<TempDir>);
+
+impl Data {
+    pub fn new() -> Self {
+        Self(Arc::new(tempfile::tempdir().unwrap()))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn serve(&self, flags: &[&str]) -> Server {
+        self.serve_with(belljar().args(["serve", "--listen", "127.0.0.1:0"]).args(flags))
+    }
+
+    pub fn serve_with(&self, command: &mut Command) -> Server {
+        let command = command.env("BELLJAR_DATA", self.path());
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines =
+            BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let greeting = lines.next().unwrap();
+        let address = greeting.split_once("http://").expect(&greeting).1.to_owned();
+        std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
+        let agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        Server { process, address, agent, data: self.clone() }
+    }
+
+    /// The exit code of `belljar store ACTION`, and all that it printed.
+    pub fn store(&self, action: &str) -> (i32, String) {
+        let output = belljar().args(["store", action, "--data"]).arg(self.path()).output().unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    }
+}
+
 pub struct Server {
+    pub data: Data,
     pub process: Child,
     pub address: String,
     pub agent: ureq::Agent,
@@ -55,6 +114,12 @@ impl Reply {
     }
 
     #[track_caller]
+    pub fn expect(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.json());
+        self.json()
+    }
+
+    #[track_caller]
     pub fn assert_error(&self, status: u16, code: &str, cause: &str) {
         let error = &self.json()["error"];
         assert_eq!((self.status, text(&error["code"])), (status, code), "{error}");
@@ -68,29 +133,46 @@ impl Server {
     }
 
     pub fn with(flags: &[&str]) -> Self {
-        Self::spawn(belljar().args(["serve", "--listen", "127.0.0.1:0"]).args(flags))
+        Data::new().serve(flags)
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines =
-            BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let greeting = lines.next().unwrap();
-        let address = greeting.split_once("http://").expect(&greeting).1.to_owned();
-        std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
-        let agent =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        Self { process, address, agent }
+        Data::new().serve_with(command)
+    }
+
+    /// With SIGTERM. It must exit cleanly.
+    pub fn stop(mut self) -> Data {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        assert!(self.process.wait().unwrap().success());
+        self.data.clone()
+    }
+
+    pub fn crash(self) -> Data {
+        self.data.clone()
     }
 
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+        self.try_send(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Reply, ureq::Error> {
         let request =
             Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (parts, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
-        let body = body.with_config().limit(u64::MAX).read_to_vec().unwrap();
-        Reply { status: parts.status.as_u16(), headers: parts.headers, body }
+        let (parts, mut body) = self.agent.run(request.body(body).unwrap())?.into_parts();
+        let body = body.with_config().limit(u64::MAX).read_to_vec()?;
+        Ok(Reply { status: parts.status.as_u16(), headers: parts.headers, body })
+    }
+
+    pub fn delete(&self, path: &str) -> Reply {
+        self.send("DELETE", path, &[], b"")
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -106,10 +188,15 @@ impl Server {
     }
 
     pub fn sandbox_with(&self, options: Value) -> Sandbox<'_> {
-        let reply = self.post("/v1/sandboxes", options);
-        assert_eq!(reply.status, 201, "{}", reply.json());
-        let id = text(&reply.json()["id"]).to_owned();
-        Sandbox { server: self, path: format!("/v1/sandboxes/{id}"), id }
+        self.find(text(&self.post("/v1/sandboxes", options).expect(201)["id"]))
+    }
+
+    pub fn find(&self, id: &str) -> Sandbox<'_> {
+        Sandbox { server: self, path: format!("/v1/sandboxes/{id}"), id: id.into() }
+    }
+
+    pub fn fork(&self, checkpoint: &Value) -> Sandbox<'_> {
+        self.sandbox_with(json!({ "from": checkpoint["id"] }))
     }
 
     pub fn sandbox_count(&self) -> usize {
@@ -167,6 +254,38 @@ impl Sandbox<'_> {
         let execution = self.run(json!({ "language": language, "code": code }));
         assert_eq!(execution["status"], "ok", "{execution}");
         execution["result"]["text/plain"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn info(&self) -> Value {
+        self.server.get(&self.path).expect(200)
+    }
+
+    pub fn post(&self, action: &str, body: Value) -> Reply {
+        self.server.post(&format!("{}/{action}", self.path), body)
+    }
+
+    #[track_caller]
+    pub fn checkpoint(&self) -> Value {
+        self.post("checkpoints", json!({})).expect(201)
+    }
+
+    #[track_caller]
+    pub fn checkpoint_files(&self) -> Value {
+        self.post("checkpoints", json!({ "memory": false })).expect(201)
+    }
+
+    #[track_caller]
+    pub fn restore(&self, checkpoint: &Value) -> Value {
+        self.post("restore", json!({ "checkpoint": checkpoint["id"] })).expect(200)
+    }
+
+    #[track_caller]
+    pub fn pause(&self) -> Value {
+        self.post("pause", json!({})).expect(200)
+    }
+
+    pub fn wait_until_saved(&self) {
+        eventually("a background save", || self.info()["saved"] == true);
     }
 
     pub fn file(&self, method: &str, path: &str, body: &[u8]) -> Reply {

@@ -22,7 +22,8 @@ let cellNumber = 0;
 let isLastCell = false;
 
 /** @param {Cell} cell */
-export function runCell({ code, is_typescript: isTypeScript, script, args, fresh, last, timeout }) {
+export function runCell(cell) {
+  const { code, is_typescript: isTypeScript, script, args, fresh, copied, last, timeout } = cell;
   cellNumber++;
   isLastCell = last;
   if (fresh) {
@@ -30,6 +31,8 @@ export function runCell({ code, is_typescript: isTypeScript, script, args, fresh
     for (const [name, value] of fresh) process.env[name] = value;
     defineGlobals({ __dirname: process.cwd() });
   }
+  if (copied?.reseed) native.reseed();
+  for (const [name, value] of copied?.environment ?? []) process.env[name] = value;
   reapChildren();
   const file = script && path.resolve(script);
   beginCell(file ? [file, ...args] : args, last);

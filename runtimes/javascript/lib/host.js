@@ -9,6 +9,7 @@ import { CURRENT_POSITION, Errno, native } from './native.js';
  * @property {string | null} script
  * @property {string[]} args
  * @property {[string, string][] | null} fresh
+ * @property {{reseed: boolean, environment: [string, string][]} | null} copied
  * @property {boolean} last
  * @property {number} timeout
  */

@@ -13,7 +13,7 @@ use crate::guest::system::{Pipe, PipeEnd};
 use crate::guest::wasi::errno;
 use crate::vfs::{HOME, Ino, OpenOptions, ROOT};
 
-const MAX_OPEN: u32 = 1024;
+pub(super) const MAX_OPEN: u32 = 1024;
 
 /// Linux's `AT_FDCWD`.
 pub const WORKING_FOLDER: u32 = -100_i32 as u32;
@@ -21,15 +21,15 @@ pub const WORKING_FOLDER: u32 = -100_i32 as u32;
 #[derive(Clone)]
 pub struct Descriptors {
     pub(super) system: Arc<System>,
-    table: Vec<Option<Slot>>,
-    folder: Arc<OpenFile>,
-    umask: u16,
+    pub(super) table: Vec<Option<Slot>>,
+    pub(super) folder: Arc<OpenFile>,
+    pub(super) umask: u16,
 }
 
 #[derive(Clone)]
-struct Slot {
-    file: Arc<OpenFile>,
-    close_on_exec: bool,
+pub(super) struct Slot {
+    pub file: Arc<OpenFile>,
+    pub close_on_exec: bool,
 }
 
 impl Descriptors {

@@ -3,6 +3,8 @@
 mod descriptors;
 mod open_file;
 mod opening;
+mod saved;
 
 pub use descriptors::{Descriptors, WORKING_FOLDER};
 pub use open_file::{Kind, OpenFile, Readiness};
+pub use saved::{Reopening, SavedDescriptors};

@@ -29,6 +29,8 @@ pub enum Kind {
     Zero,
     Random,
     Text(Bytes),
+    /// Its file is not in the tree that its context has been loaded beside.
+    Stale,
     Pipe(PipeEnd),
     /// The guard tells the call when nobody can write to it any more.
     Stream(
@@ -51,7 +53,7 @@ pub struct State {
 pub struct Node {
     tree: SharedTree,
     pub ino: Ino,
-    lock: Mutex<Lock>,
+    pub(super) lock: Mutex<Lock>,
 }
 
 /// What `poll` says of a file that is ready.
@@ -66,7 +68,11 @@ impl OpenFile {
     }
 
     pub fn node(&self) -> Result<&Node, Errno> {
-        self.node.as_ref().ok_or(Errno::Inval)
+        self.unless_stale()?.node.as_ref().ok_or(Errno::Inval)
+    }
+
+    pub fn unless_stale(&self) -> Result<&Self, Errno> {
+        if matches!(self.kind, Kind::Stale) { Err(Errno::Stale) } else { Ok(self) }
     }
 
     pub fn is_seekable(&self) -> bool {

@@ -6,6 +6,7 @@ use wasmtime_wasi::p1::types::Errno;
 
 use super::open_file::Node;
 use super::{Descriptors, Kind, OpenFile};
+use crate::guest::system::Pipe;
 use crate::guest::wasi::errno;
 use crate::vfs::{Device, FileType, Ino, OpenOptions};
 
@@ -50,7 +51,10 @@ impl Descriptors {
         let file_type = self.system.tree.lock().stat(ino).file_type;
         let kind = match file_type {
             FileType::File | FileType::Directory | FileType::Symlink => Kind::Stored,
-            FileType::Fifo => Kind::Pipe(self.system.fifo(ino)?.end(options.read, options.write)),
+            FileType::Fifo => {
+                let pipe = self.system.fifo(ino, || Pipe::new(&self.system))?;
+                Kind::Pipe(pipe.end(options.read, options.write))
+            }
             FileType::Device(Device::Null) => Kind::Null,
             FileType::Device(Device::Zero) => Kind::Zero,
             FileType::Device(Device::Random) => Kind::Random,

@@ -66,7 +66,7 @@ impl Drop for Excuse<'_> {
     }
 }
 
-/// Background jobs outlive their call, unless it timed out or they are a runaway, which would keep the
+/// Background jobs outlive their call, unless it was stopped or they are a runaway, which would keep the
 /// table full for as long as the sandbox lived.
 impl System {
     /// `generation` is the parent's, counted from the call's first process.
@@ -94,7 +94,7 @@ impl System {
     pub(in crate::guest) async fn end_call(
         &self,
         family: &Arc<Family>,
-        timed_out: bool,
+        was_stopped: bool,
         console: &Console,
     ) {
         let (was_refused, is_runaway) = {
@@ -111,7 +111,7 @@ impl System {
             ));
         }
         let mut ending = self.endings.notified();
-        while (is_runaway || timed_out) && self.kill_family(family) {
+        while (is_runaway || was_stopped) && self.kill_family(family) {
             ending.await;
             ending = self.endings.notified();
         }

@@ -4,15 +4,14 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::{MappedMutexGuard, MutexGuard};
-use tokio::time::{Instant, Sleep, sleep_until};
 use wasmtime_wasi::p1::types::Errno;
 
-use super::table::{Entry, INIT};
+use super::table::Entry;
 use super::{Family, Pid, Pipe, PipeEnd, Place, Signal, Signals, System};
 use crate::guest::cpu::CpuMeter;
 use crate::guest::messages::Ids;
@@ -70,33 +69,17 @@ impl Member {
         family: Option<Arc<Family>>,
         place: Option<Place>,
     ) -> Membership {
-        let mut table = system.table.lock();
-        let pid = table.next_pid();
-        let member =
-            Self { system: system.clone(), pid, cpu: CpuMeter::default(), memory: Arc::default() };
-        let entry = Entry {
-            parent: INIT,
-            group: pid,
-            session: pid,
-            family,
-            name: String::new(),
-            arguments: Bytes::new(),
-            started: Instant::now(),
-            cpu: member.cpu.clone(),
-            childrens_time: Duration::ZERO,
-            memory: member.memory.clone(),
-            signals: Signals::default(),
-            alarm: None,
-            status: None,
-            waker: Waker::noop().clone(),
-            is_waiting: false,
-            was_refused: false,
-            watched: None,
-            _place: place,
-        };
-        table.entries.insert(pid, entry);
-        drop(table);
+        let pid = system.table.lock().next_pid();
+        let cpu = CpuMeter::starting_at(Duration::ZERO, system.world.metering());
+        let entry = Entry::new(pid, system.world.uptime(), cpu);
+        Self::join(system, pid, Entry { family, _place: place, ..entry })
+    }
+
+    pub(super) fn join(system: &Arc<System>, pid: Pid, entry: Entry) -> Membership {
+        let (cpu, memory) = (entry.cpu.clone(), entry.memory.clone());
+        system.table.lock().entries.insert(pid, entry);
         system.tree.lock().add_process(pid);
+        let member = Self { system: system.clone(), pid, cpu, memory };
         Membership { member, status: Status::Signalled(Signal::KILL) }
     }
 
@@ -131,15 +114,17 @@ impl Member {
 
     /// Runs the process's `work`, except while it is stopped and unless it is killed.
     pub async fn supervise<T>(&self, work: impl Future<Output = T>) -> Result<T, Signal> {
-        let (mut work, mut alarm) = (pin!(work), pin!(None::<Sleep>));
+        let (mut work, mut alarm) = (pin!(work), pin!(None));
+        let mut alarm_due = None;
         poll_fn(|context| {
             let mut entry = self.entry();
             entry.waker.clone_from(context.waker());
-            if entry.alarm != alarm.as_ref().as_pin_ref().map(|sleep| sleep.deadline()) {
-                alarm.set(entry.alarm.map(sleep_until));
+            if std::mem::replace(&mut alarm_due, entry.alarm) != entry.alarm {
+                alarm.set(entry.alarm.map(|due| self.system.world.sleep_until(due)));
             }
             if alarm.as_mut().as_pin_mut().is_some_and(|sleep| sleep.poll(context).is_ready()) {
-                entry.alarm = None;
+                alarm.set(None);
+                (entry.alarm, alarm_due) = (None, None);
                 entry.signals.raise(Signal::ALRM);
             }
             let signals = entry.signals;
@@ -182,10 +167,10 @@ impl Member {
 
     /// Returns what was left of the last.
     pub fn set_alarm(&self, delay: Option<Duration>) -> Duration {
-        let mut entry = self.entry();
-        let left = entry.alarm.map_or(Duration::ZERO, |due| due - Instant::now());
+        let (mut entry, now) = (self.entry(), self.system.world.uptime());
+        let left = entry.alarm.map_or(Duration::ZERO, |due| due.saturating_sub(now));
         if let Some(delay) = delay {
-            entry.alarm = Instant::now().checked_add(delay).filter(|_| !delay.is_zero());
+            entry.alarm = now.checked_add(delay).filter(|_| !delay.is_zero());
             entry.waker.wake_by_ref();
         }
         left
@@ -219,7 +204,7 @@ impl Member {
         };
         children().next().ok_or(Errno::Child)?;
         let ended = children().find_map(|(pid, entry)| {
-            Some((*pid, entry.status?, entry.cpu.total() + entry.childrens_time))
+            Some((*pid, entry.status?, entry.cpu.seen() + entry.childrens_time))
         });
         let Some((pid, status, time)) = ended else { return Ok(None) };
         table.entries.remove(&pid);

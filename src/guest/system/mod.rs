@@ -6,6 +6,7 @@ mod family;
 mod member;
 mod pipe;
 mod reports;
+mod saved;
 mod signals;
 mod table;
 mod turns;
@@ -13,7 +14,6 @@ mod turns;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
-use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -23,11 +23,13 @@ use wasmtime_wasi::p1::types::Errno;
 pub use self::family::Family;
 pub(super) use self::member::{Member, Membership, Status};
 pub(super) use self::pipe::{Pipe, PipeEnd};
+pub(super) use self::saved::SavedProcesses;
+pub use self::saved::SavedSystem;
 pub use self::signals::Signal;
 pub(super) use self::signals::{Action, Signals};
 pub(super) use self::table::Pid;
 use self::table::Table;
-use super::{MemoryBudget, Programs};
+use super::{MemoryBudget, Programs, World};
 use crate::packages::Packages;
 use crate::vfs::{Ino, Tree};
 
@@ -47,6 +49,7 @@ pub struct Provisions {
 
 pub struct System {
     pub tree: SharedTree,
+    pub world: World,
     pub memory: Arc<MemoryBudget>,
     pub jobs: mpsc::UnboundedSender<Job>,
     pub process_limit: u64,
@@ -61,13 +64,13 @@ pub struct System {
     last_pipe: AtomicU64,
     /// Counts the processes that have started, or come out of a wait.
     wakings: AtomicU64,
-    started: Instant,
 }
 
 impl System {
     /// Without `provisions`, nothing can be executed or installed.
     pub fn new(
         tree: Tree,
+        world: World,
         memory_limit: u64,
         process_limit: u64,
         jobs: mpsc::UnboundedSender<Job>,
@@ -75,7 +78,8 @@ impl System {
     ) -> Arc<Self> {
         Arc::new(Self {
             tree: Arc::new(Mutex::new(tree)),
-            memory: MemoryBudget::new(memory_limit),
+            memory: MemoryBudget::new(memory_limit, world.metering()),
+            world,
             jobs,
             process_limit,
             provisions,
@@ -86,8 +90,17 @@ impl System {
             fifos: Mutex::default(),
             last_pipe: AtomicU64::new(3),
             wakings: AtomicU64::new(0),
-            started: Instant::now(),
         })
+    }
+
+    /// How many processes are alive, other than contexts.
+    pub fn job_count(&self) -> usize {
+        self.table
+            .lock()
+            .entries
+            .values()
+            .filter(|it| it.family.is_some() && it.status.is_none())
+            .count()
     }
 
     pub fn take_place(&self) -> Option<Place> {
@@ -99,14 +112,18 @@ impl System {
         self.take_place().or_else(|| self.spare_place.clone().try_acquire_owned().ok())
     }
 
-    /// The pipe that all who have this FIFO open share.
-    pub(super) fn fifo(&self, ino: Ino) -> Result<Arc<Pipe>, Errno> {
+    /// The pipe that all who have this FIFO open share. If there is none, `make` gives it.
+    pub(super) fn fifo(
+        &self,
+        ino: Ino,
+        make: impl FnOnce() -> Result<Arc<Pipe>, Errno>,
+    ) -> Result<Arc<Pipe>, Errno> {
         let mut fifos = self.fifos.lock();
         if let Some(pipe) = fifos.get(&ino).and_then(Weak::upgrade) {
             return Ok(pipe);
         }
         fifos.retain(|_, pipe| pipe.strong_count() > 0);
-        let pipe = Pipe::new(self)?;
+        let pipe = make()?;
         fifos.insert(ino, Arc::downgrade(&pipe));
         Ok(pipe)
     }

@@ -65,9 +65,17 @@ impl State {
 
 impl Pipe {
     pub fn new(system: &System) -> Result<Arc<Self>, Errno> {
+        Self::holding(system, system.last_pipe.fetch_add(1, Relaxed) + 1, Vec::new())
+    }
+
+    pub fn holding(system: &System, number: u64, bytes: Vec<u8>) -> Result<Arc<Self>, Errno> {
         let charge = system.memory.charge(CAPACITY as u64).ok_or(Errno::Nomem)?;
-        let number = system.last_pipe.fetch_add(1, Relaxed) + 1;
-        Ok(Arc::new(Self { number, state: Mutex::default(), _charge: charge }))
+        let state = Mutex::new(State { bytes: bytes.into(), ..State::default() });
+        Ok(Arc::new(Self { number, state, _charge: charge }))
+    }
+
+    pub fn unread(&self) -> Vec<u8> {
+        self.state.lock().bytes.clone().into()
     }
 
     pub fn end(self: &Arc<Self>, reads: bool, writes: bool) -> PipeEnd {
@@ -89,6 +97,15 @@ impl PipeEnd {
         let mut state = self.pipe.state.lock();
         let peers = if self.reads { state.writers } else { state.readers };
         state.ready_if(context, (self.peers_before != Some(peers.ever_opened)).then_some(()))
+    }
+
+    pub fn has_met_peer(&self) -> bool {
+        self.poll_peer(&Context::from_waker(Waker::noop())).is_ready()
+    }
+
+    pub fn having_met_peer(mut self, has_met: bool) -> Self {
+        self.peers_before.take_if(|_| has_met);
+        self
     }
 
     /// Gives how much there is to read, and whether more may come.

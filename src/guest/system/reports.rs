@@ -29,17 +29,17 @@ impl System {
             ProcessReport::Arguments => entry.arguments.clone(),
             ProcessReport::Name => format!("{}\n", entry.name).into(),
             ProcessReport::Pages => format!("{pages} {pages} 0 0 0 {pages} 0\n").into(),
-            ProcessReport::Figures => self.figures(pid, entry).into(),
+            ProcessReport::Figures => Self::figures(pid, entry).into(),
             ProcessReport::Status => status(pid, entry).into(),
         })
     }
 
     fn machine_report(&self, report: MachineReport) -> String {
-        let uptime = self.started.elapsed();
+        let uptime = self.world.uptime();
         match report {
             MachineReport::Activity => {
                 let booted =
-                    (self.tree.lock().clock().now() - uptime.as_nanos() as u64) / 1_000_000_000;
+                    Duration::from_nanos(self.world.clock().now()).saturating_sub(uptime).as_secs();
                 let idle = format!("0 0 0 {} 0 0 0 0 0 0", ticks(uptime));
                 format!("cpu  {idle}\ncpu0 {idle}\nbtime {booted}\n")
             }
@@ -62,10 +62,10 @@ impl System {
         }
     }
 
-    fn figures(&self, pid: Pid, entry: &Entry) -> String {
+    fn figures(pid: Pid, entry: &Entry) -> String {
         let Entry { name, parent, group, session, .. } = entry;
-        let (own, childrens) = (ticks(entry.cpu.total()), ticks(entry.childrens_time));
-        let started = ticks(entry.started.into_std() - self.started);
+        let (own, childrens) = (ticks(entry.cpu.seen()), ticks(entry.childrens_time));
+        let started = ticks(entry.started);
         let (state, bytes) = (&state(entry)[..1], entry.memory.load(Relaxed));
         format!(
             "{pid} ({name}) {state} {parent} {group} {session} 0 -1 0 0 0 0 0 {own} 0 {childrens} 0 \

@@ -64,7 +64,7 @@ pub struct Signals {
     pub blocked: u64,
     pub pending: u64,
     /// Those of `caught` that also interrupt an interpreter.
-    interrupting: u64,
+    pub(super) interrupting: u64,
     pub is_stopped: bool,
     /// The process runs no further.
     pub fatal: Option<Signal>,

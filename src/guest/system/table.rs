@@ -9,7 +9,6 @@ use std::task::Waker;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::time::Instant;
 
 use super::{Action, Family, PipeEnd, Place, Signal, Signals, Status};
 use crate::guest::cpu::CpuMeter;
@@ -38,12 +37,13 @@ pub(super) struct Entry {
     pub name: String,
     /// Each ends with a NUL.
     pub arguments: Bytes,
-    pub started: Instant,
+    /// This and `alarm` are uptimes.
+    pub started: Duration,
     pub cpu: CpuMeter,
     pub childrens_time: Duration,
     pub memory: Arc<AtomicU64>,
     pub signals: Signals,
-    pub alarm: Option<Instant>,
+    pub alarm: Option<Duration>,
     /// Set once it has ended.
     pub status: Option<Status>,
     /// Polls it, and with it whatever it is waiting for.
@@ -57,6 +57,30 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// For a process that leads a session of its own.
+    pub fn new(pid: Pid, started: Duration, cpu: CpuMeter) -> Self {
+        Self {
+            parent: INIT,
+            group: pid,
+            session: pid,
+            family: None,
+            name: String::new(),
+            arguments: Bytes::new(),
+            started,
+            cpu,
+            childrens_time: Duration::ZERO,
+            memory: Arc::default(),
+            signals: Signals::default(),
+            alarm: None,
+            status: None,
+            waker: Waker::noop().clone(),
+            is_waiting: false,
+            was_refused: false,
+            watched: None,
+            _place: None,
+        }
+    }
+
     pub fn raise(&mut self, signal: Signal) {
         self.signals.raise(signal);
         // A context's deadline is checked as it runs, so it must not be left stopped.

@@ -71,7 +71,7 @@ impl Process {
     }
 
     fn seek(&mut self, fd: Fd, delta: i64, whence: Whence) -> Result<u64> {
-        let file = self.descriptors.get(fd)?;
+        let file = self.descriptors.get(fd)?.unless_stale()?;
         if !file.is_seekable() {
             return Err(Errno::Spipe.into());
         }
@@ -176,7 +176,7 @@ impl WasiSnapshotPreview1 for Process {
     }
 
     async fn fd_filestat_get(&mut self, _: &mut Memory<'_>, fd: Fd) -> Result<Filestat> {
-        Ok(self.describe(self.descriptors.get(fd)?))
+        Ok(self.describe(self.descriptors.get(fd)?.unless_stale()?))
     }
 
     async fn fd_filestat_set_size(&mut self, _: &mut Memory<'_>, fd: Fd, size: u64) -> Result {

@@ -5,7 +5,9 @@ use std::pin::pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
+use wasmtime::Caller;
 use wasmtime_wasi::p1::types::{
     Clockid, Errno, Error, Event, EventFdReadwrite, Eventrwflags, Eventtype, Subclockflags,
     Subscription, SubscriptionU,
@@ -13,17 +15,41 @@ use wasmtime_wasi::p1::types::{
 
 use crate::guest::files::{Descriptors, Readiness};
 use crate::guest::process::Process;
-use crate::guest::world::World;
+use crate::guest::system_calls::memory_of;
+use crate::guest::ticks::count_fuel;
 
-/// As good as for ever, and within what a timer can count.
-const LONGEST_SLEEP: Duration = Duration::from_hours(24 * 365);
+/// As good as for ever, so a virtual clock does not jump to it.
+const LONGEST_SLEEP: Duration = Duration::from_hours(24 * 365 * 30);
+
+/// `clock_time_get`, where it can reach the fuel that has been burnt up to this instruction.
+pub(super) fn metered_time(
+    mut guest: Caller<'_, Process>,
+    clock: i32,
+    _precision: u64,
+    result: u32,
+) -> wasmtime::Result<u32> {
+    count_fuel(&mut guest)?;
+    let (memory, process) = memory_of(&mut guest)?;
+    let result = memory.get_mut(result as usize..).and_then(<[u8]>::first_chunk_mut);
+    let errno = match (Clockid::try_from(clock), result) {
+        (Ok(clock), Some(result)) => {
+            *result = (process.now(clock).as_nanos() as u64).to_le_bytes();
+            Errno::Success
+        }
+        _ => Errno::Inval,
+    };
+    Ok(u16::from(errno).into())
+}
 
 impl Process {
-    pub(super) fn now(&mut self, clock: Clockid) -> Duration {
-        match (clock, &self.world) {
-            (Clockid::Realtime, _) => Duration::from_nanos(self.tree().clock().now()),
-            (Clockid::Monotonic, _) | (_, World::Fixed { .. }) => self.world.monotonic(),
-            (Clockid::ProcessCputimeId | Clockid::ThreadCputimeId, _) => self.member.cpu.total(),
+    pub(super) fn now(&self, clock: Clockid) -> Duration {
+        let world = &self.member.system.world;
+        match clock {
+            Clockid::Realtime => Duration::from_nanos(world.clock().now()),
+            Clockid::ProcessCputimeId | Clockid::ThreadCputimeId if !world.is_fixed() => {
+                self.member.cpu.seen()
+            }
+            _ => world.monotonic(),
         }
     }
 
@@ -40,11 +66,21 @@ impl Process {
         if delays == [Duration::ZERO] {
             self.take_turns(memory).await.map_err(Error::trap)?;
         }
-        let (started, descriptors) = (Instant::now(), self.descriptors.clone());
-        let mut timer = pin!(sleep(delays.iter().copied().min().unwrap_or_default()));
+        let (system, descriptors) = (self.member.system.clone(), self.descriptors.clone());
+        for wanted in &subscriptions {
+            if let SubscriptionU::FdRead(on) = &wanted.u
+                && let Ok(file) = descriptors.get(on.file_descriptor)
+            {
+                self.await_input(memory, file).await?;
+            }
+        }
+        let (world, started) = (&system.world, system.world.uptime());
+        let shortest = delays.iter().min().filter(|delay| **delay < LONGEST_SLEEP);
+        let timer = shortest.map(|delay| world.sleep_until(started + *delay));
+        let mut timer = pin!(OptionFuture::from(timer).fuse());
         let events = poll_fn(|context| {
             let _ = timer.as_mut().poll(context);
-            let passed = started.elapsed();
+            let passed = world.uptime() - started;
             let each = subscriptions.iter().zip(&delays);
             let events: Vec<_> = each
                 .filter_map(|(wanted, delay)| {
@@ -56,7 +92,7 @@ impl Process {
         Ok(self.wait(memory, events).await.map_err(Error::trap)?.ok_or(Errno::Intr)?)
     }
 
-    fn delay_of(&mut self, subscription: &Subscription) -> Duration {
+    fn delay_of(&self, subscription: &Subscription) -> Duration {
         let SubscriptionU::Clock(clock) = &subscription.u else { return LONGEST_SLEEP };
         let absolute = clock.flags.contains(Subclockflags::SUBSCRIPTION_CLOCK_ABSTIME);
         let passed = if absolute { self.now(clock.id) } else { Duration::ZERO };

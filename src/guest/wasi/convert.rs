@@ -24,7 +24,7 @@ pub fn errno(error: FsError) -> Errno {
         FsError::Busy => Errno::Busy,
         FsError::Invalid => Errno::Inval,
         FsError::DiskQuota | FsError::FileQuota | FsError::HostFull => Errno::Nospc,
-        FsError::HostFailure => Errno::Io,
+        FsError::HostFailure | FsError::Damaged => Errno::Io,
     }
 }
 
@@ -71,6 +71,10 @@ pub(super) fn filestat_of_pipe(identity: u64, now: u64) -> Filestat {
         mtim: now,
         ctim: now,
     }
+}
+
+pub(super) fn filestat_of_lost_file() -> Filestat {
+    Filestat { dev: 1, filetype: Filetype::RegularFile, nlink: 0, ..filestat_of_pipe(0, 0) }
 }
 
 pub(super) fn set_times(

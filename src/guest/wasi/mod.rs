@@ -9,8 +9,16 @@ mod transfer;
 
 pub use convert::errno;
 
+use wasmtime::{Linker, Result};
+
+use super::Metering;
 use super::process::Process;
 
-pub(super) fn add_to_linker(linker: &mut wasmtime::Linker<Process>) -> wasmtime::Result<()> {
-    wasmtime_wasi::p1::wasi_snapshot_preview1::add_to_linker(linker, |process| process)
+pub(super) fn add_to_linker(linker: &mut Linker<Process>, metering: Metering) -> Result<()> {
+    wasmtime_wasi::p1::wasi_snapshot_preview1::add_to_linker(linker, |process| process)?;
+    if metering == Metering::Fuel {
+        linker.allow_shadowing(true);
+        linker.func_wrap("wasi_snapshot_preview1", "clock_time_get", clocks::metered_time)?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use wasmtime_wasi::p1::types::{Errno, Error, Fd, Fdflags, Filestat};
 
-use super::convert::{filestat, filestat_of_pipe};
+use super::convert::{filestat, filestat_of_lost_file, filestat_of_pipe};
 use crate::guest::files::{Kind, OpenFile};
 use crate::guest::process::Process;
 use crate::vfs::{Device, FileType, Ino, Name, OpenOptions};
@@ -77,7 +77,8 @@ impl Process {
             (_, Kind::Stream(_, stream, _)) => {
                 filestat_of_pipe(*stream as u64 + 1, tree.clock().now())
             }
-            _ => unreachable!("all else is in the tree"),
+            // Loading has cut it off from the tree.
+            _ => filestat_of_lost_file(),
         }
     }
 

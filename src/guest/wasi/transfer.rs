@@ -9,6 +9,7 @@ use std::task::{Context, Poll};
 
 use wasmtime_wasi::p1::types::{Errno, Error, Fd};
 
+use crate::guest::console::Stream;
 use crate::guest::files::{Kind, OpenFile};
 use crate::guest::process::Process;
 use crate::guest::system::{PipeEnd, Signal};
@@ -40,6 +41,7 @@ impl Process {
         if !file.is_seekable() && total > 0 {
             position.map_or(Ok(()), |_| Err(Errno::Spipe))?;
             if direction == Direction::Read {
+                self.await_input(memory, &file).await?;
                 self.until(memory, &file, |context| file.poll_readable(context)).await??;
             }
         }
@@ -74,6 +76,20 @@ impl Process {
         Ok(u32::try_from(done)?)
     }
 
+    /// With a seed, what a read gets must not depend on how the caller's input happens to arrive.
+    pub(super) async fn await_input(
+        &mut self,
+        memory: &mut [u8],
+        file: &OpenFile,
+    ) -> Result<(), Error> {
+        if let (Kind::Stream(console, Stream::Input, _), Some(_)) = (&file.kind, self.schedule()) {
+            let block = poll_fn(|context| console.poll_whole_block(context));
+            let arrived = self.wait_outside(memory, block).await.map_err(Error::trap)?;
+            arrived.ok_or(Errno::Intr)?.map_err(|_| Errno::Io)?;
+        }
+        Ok(())
+    }
+
     /// Waits until `poll` is ready, unless the file is set not to wait.
     pub(super) async fn until<T>(
         &mut self,
@@ -106,7 +122,8 @@ impl Process {
                 return Ok(std::io::Read::read(&mut rest, buffer).unwrap_or(0));
             }
             Kind::Zero => buffer.fill(0),
-            Kind::Random => self.world.fill_random(buffer).map_err(Error::trap)?,
+            Kind::Stale => return Err(Errno::Stale.into()),
+            Kind::Random => self.member.system.world.fill_random(buffer).map_err(Error::trap)?,
         }
         Ok(buffer.len())
     }
@@ -138,6 +155,7 @@ impl Process {
                 }
             }
             Kind::Text(_) => return Err(Errno::Acces.into()),
+            Kind::Stale => return Err(Errno::Stale.into()),
             Kind::Null | Kind::Zero | Kind::Random => {}
         }
         Ok(len)
@@ -176,7 +194,7 @@ impl Process {
         span: Range<usize>,
     ) -> wasmtime::Result<()> {
         pieces(span).try_for_each(|piece| {
-            self.world.fill_random(&mut memory[piece])?;
+            self.member.system.world.fill_random(&mut memory[piece])?;
             self.enforce_deadline(memory)
         })
     }

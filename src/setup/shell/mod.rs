@@ -26,8 +26,8 @@ use self::manifest::Package;
 pub(super) use self::manifest::packages;
 use self::recipe::Workshop;
 use super::cache::Key;
-use super::{Job, Loaded, build_tree, files_under, install_file};
-use crate::guest::{self, Executable, Program};
+use super::{Job, Loaded, build_tree, compiled_name, files_under, install_file};
+use crate::guest::{Executable, Metering, Program};
 use crate::vfs::Layer;
 
 const REWRITER: [&str; 6] = [
@@ -45,17 +45,19 @@ struct Planned {
     name: String,
     built: Key,
     compiled: Key,
+    metering: Metering,
 }
 
-pub(super) fn prepare(job: &Job) -> Result<Loaded> {
+pub(super) fn prepare(job: &Job, metering: Metering) -> Result<Loaded> {
     let toolchain = recipe::toolchain_key(job)?;
     let plan = |package: &'static Package| {
         let built = recipe::key(job, toolchain.clone(), package)?;
-        let compiled = REWRITER.into_iter().fold(built.clone(), Key::text).engine();
+        let compiled = REWRITER.into_iter().fold(built.clone(), Key::text).engine(metering);
         Ok(Planned {
             package,
             name: format!("{}-{}", job.runtime.name(), package.name),
             built,
+            metering,
             compiled: compiled.text(&format!(
                 "{}{:?}",
                 package.loose_calls,
@@ -65,7 +67,10 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
     };
     let plans: Vec<_> = packages(job.runtime).iter().map(plan).collect::<Result<_>>()?;
 
-    let whole = plans.iter().fold(job.image_key(), |key, planned| key.with(&planned.compiled));
+    let module_folder = |planned: &Planned| {
+        job.cache.folder(&compiled_name(&planned.name, metering), &planned.compiled)
+    };
+    let whole = plans.iter().fold(job.image_key(), |key, planned| key.with(&planned.built));
     let name = format!("{}-files", job.runtime.name());
     let files = job.cache.entry(&name, &whole, &job.progress, |folder| {
         let built = build_all(job, &plans, folder)?;
@@ -84,14 +89,19 @@ pub(super) fn prepare(job: &Job) -> Result<Loaded> {
         })
     })?;
 
+    // Their files are the same whatever they are compiled for, so all that is missing is code.
+    if !plans.iter().all(|planned| module_folder(planned).exists()) {
+        build_all(job, &plans, job.cache.scratch()?.path())?;
+    }
+
     let damaged = |folder: &Path| format!("the cache is damaged; remove {}", folder.display());
     let layer = Layer::load(&files, job.runtime.layer_number()).with_context(|| damaged(&files))?;
     let layer = Arc::new(layer);
     let mut loaded = Loaded::new();
-    for Planned { package, name, compiled, .. } in &plans {
-        let folder = job.cache.folder(&format!("{name}-module"), compiled);
-        for name in package.modules.keys() {
-            let program = Program::load(&folder.join(name), layer.clone());
+    for planned in &plans {
+        let folder = module_folder(planned);
+        for name in planned.package.modules.keys() {
+            let program = Program::load(&folder.join(name), metering, layer.clone());
             let program =
                 program.with_context(|| format!("{} and {}", damaged(&folder), files.display()))?;
             loaded.insert(name, Executable::Program(Arc::new(program)));
@@ -129,7 +139,7 @@ fn build_all(job: &Job, plans: &[Planned], scratch: &Path) -> Result<Vec<PathBuf
 
 fn build<'a>(
     job: &Job,
-    Planned { package, name, built, compiled }: &Planned,
+    Planned { package, name, built, compiled, metering }: &Planned,
     place: &str,
     workshop: impl Fn() -> Result<&'a Workshop>,
 ) -> Result<()> {
@@ -140,13 +150,16 @@ fn build<'a>(
         workshop.build(job, package, out.path())?;
         recipe::copy_files(out.path(), folder)
     })?;
-    job.cache.entry(&format!("{name}-module"), compiled, &job.progress, |folder| {
+    job.cache.entry(&compiled_name(name, *metering), compiled, &job.progress, |folder| {
         for module in package.modules.keys() {
             let _shown = job.progress.step(&format!("compiling {module} for this machine"));
             let wasm = std::fs::read(built.join(format!("modules/{module}.wasm")));
             let wasm = wasm.with_context(|| format!("the recipe left no {module}.wasm"))?;
             let wasm = if package.loose_calls { casts::loosen_calls(&wasm)? } else { wasm };
-            std::fs::write(folder.join(module), guest::compile(&suspend::make_forkable(&wasm)?)?)?;
+            std::fs::write(
+                folder.join(module),
+                metering.compile(&suspend::make_forkable(&wasm)?)?,
+            )?;
         }
         Ok(())
     })?;

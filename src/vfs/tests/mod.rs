@@ -9,7 +9,7 @@ use crate::store::BlobStore;
 const ROOMY: Quota = Quota { bytes: 1 << 30, files: 1000 };
 
 fn tree(quota: Quota, scratch: &tempfile::TempDir) -> (Tree, Ino) {
-    let tree = Tree::new(quota, Clock::Fixed, BlobStore::new(scratch.path().into()));
+    let tree = Tree::new(quota, Clock::Fixed, BlobStore::temporary(scratch.path().into()));
     let home = tree.resolve(ROOT, HOME, true).unwrap();
     (tree, home)
 }
@@ -90,7 +90,7 @@ fn a_snapshot_keeps_no_contents_on_disk() {
     let _snapshot = tree.snapshot();
     assert_eq!(scratch.path().read_dir().unwrap().count(), 1);
     tree.set_size(file, 0).unwrap();
-    tree.blobs.collect();
+    tree.blobs.tidy();
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
 }
 

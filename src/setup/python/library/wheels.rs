@@ -52,7 +52,7 @@ fn compile(job: &Job, module: &Path, folder: &Path) -> Result<()> {
         guest::bake(module, tree, work.path())
     })?;
 
-    let mut tree = unlimited_tree(BlobStore::new("".into()));
+    let mut tree = unlimited_tree(BlobStore::temporary("".into()));
     tree.mount(&Layer::load(work.path(), 1)?.into());
     let archive = tree.stat(tree.resolve(ROOT, ARCHIVE, true)?);
     let mut bytes = vec![0; archive.size.try_into()?];

@@ -1,0 +1,36 @@
+//! Sends what a guest wrote, so that a browser saves it and never runs it.
+
+use axum::body::Body;
+use axum::http::header::{
+    CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
+    X_CONTENT_TYPE_OPTIONS,
+};
+use axum::response::{IntoResponse, Response};
+use futures_util::TryStreamExt;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use utoipa::ToSchema;
+
+use crate::sandbox::Pieces;
+
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "it only describes a body")]
+pub(super) struct Contents(Vec<u8>);
+
+/// Safe in a header, and as one part of a URL's path.
+pub(super) fn encoded(name: &str) -> PercentEncode<'_> {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    utf8_percent_encode(name, ENCODED)
+}
+
+/// If the stream fails, the connection is cut, so no client takes what it has for the whole.
+pub(super) fn attachment(name: &str, size: Option<u64>, stream: Pieces) -> Response {
+    let headers = [
+        (CONTENT_TYPE, mime_guess::from_path(name).first_or_octet_stream().to_string()),
+        (CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{}", encoded(name))),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
+        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
+    ];
+    let stream = stream.inspect_err(|error| tracing::error!("a download was cut off: {error}"));
+    (headers, size.map(|size| [(CONTENT_LENGTH, size)]), Body::from_stream(stream)).into_response()
+}

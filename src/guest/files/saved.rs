@@ -1,0 +1,214 @@
+//! What a context has open, as a value. Its types are part of the store's format.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::descriptors::{MAX_OPEN, Slot};
+use super::open_file::{Node, State};
+use super::{Descriptors, Kind, OpenFile};
+use crate::guest::System;
+use crate::guest::console::{Console, Stream};
+use crate::guest::system::Pipe;
+use crate::store::{Batch, Link, Links, damaged};
+use crate::vfs::{Ino, Lock, OpenOptions, ROOT};
+
+const LOCKS: [Lock; 4] = [Lock::None, Lock::Shared, Lock::Reserved, Lock::Exclusive];
+const STREAMS: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Errors];
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedDescriptors {
+    files: Vec<SavedFile>,
+    /// Each is a number, a position in `files`, and whether it is closed on `exec`.
+    descriptors: Vec<(u32, usize, bool)>,
+    folder: Option<Whereabouts>,
+    /// For when the files have been replaced.
+    folder_path: Option<String>,
+    umask: u16,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedFile {
+    kind: SavedKind,
+    whereabouts: Option<Whereabouts>,
+    lock: usize,
+    readable: bool,
+    writable: bool,
+    append: bool,
+    nonblocking: bool,
+    offset: u64,
+    listed: Option<(u64, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum SavedKind {
+    Stored,
+    Null,
+    Zero,
+    Random,
+    Text(Link),
+    Stale,
+    Pipe { number: u64, unread: Link, has_met_peer: bool },
+    Stream(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Whereabouts {
+    Users(u64),
+    /// The system's inodes are numbered by whichever belljar loads them.
+    Systems(String),
+}
+
+/// What one context's files are opened again with.
+pub struct Reopening<'a> {
+    pub system: &'a Arc<System>,
+    pub console: &'a Console,
+    pub links: &'a Links,
+    /// By number. Contexts may share them.
+    pub pipes: &'a mut HashMap<u64, Arc<Pipe>>,
+    /// The tree is not the one that it was saved with, so its inode numbers mean nothing.
+    pub is_stale: bool,
+}
+
+impl SavedDescriptors {
+    pub fn of(open: &Descriptors, batch: &mut Batch, links: &mut Links) -> io::Result<Self> {
+        let (mut files, mut descriptors, mut positions) = (Vec::new(), Vec::new(), HashMap::new());
+        for (number, slot) in (0..).zip(&open.table) {
+            let Some(Slot { file, close_on_exec }) = slot else { continue };
+            let position = *positions.entry(Arc::as_ptr(file)).or_insert(files.len());
+            if position == files.len() {
+                files.push(SavedFile::of(file, &open.system, batch, links)?);
+            }
+            descriptors.push((number, position, *close_on_exec));
+        }
+        let folder_path = open.system.tree.lock().path_of(open.folder()).ok();
+        let folder = Whereabouts::of(open.folder(), &open.system);
+        Ok(Self { files, descriptors, folder, folder_path, umask: open.umask })
+    }
+
+    pub fn reopen(self, mut with: Reopening<'_>) -> io::Result<Descriptors> {
+        let mut open = Descriptors { umask: self.umask, ..Descriptors::at_home(with.system) };
+        match self.folder.and_then(|folder| folder.open(&with)) {
+            Some(node) => open.folder = OpenFile::new(Kind::Stored, Some(node), true, false),
+            // If that is gone too, it is at home.
+            None => drop(self.folder_path.map(|path| open.change_folder(ROOT, &path))),
+        }
+        let files = self.files.into_iter().map(|file| file.reopen(&mut with));
+        let files = files.collect::<io::Result<Vec<_>>>()?;
+        for (number, position, close_on_exec) in self.descriptors {
+            let file = files.get(position).filter(|_| number < MAX_OPEN);
+            open.put(number, file.ok_or_else(|| damaged("a descriptor is out of range"))?.clone());
+            let _ = open.close_on_exec(number, Some(close_on_exec));
+        }
+        Ok(open)
+    }
+}
+
+impl SavedFile {
+    fn of(
+        file: &OpenFile,
+        system: &System,
+        batch: &mut Batch,
+        links: &mut Links,
+    ) -> io::Result<Self> {
+        let kind = match &file.kind {
+            Kind::Stored => SavedKind::Stored,
+            Kind::Null => SavedKind::Null,
+            Kind::Zero => SavedKind::Zero,
+            Kind::Random => SavedKind::Random,
+            Kind::Stale => SavedKind::Stale,
+            Kind::Text(text) => SavedKind::Text(links.add(batch.leaf(text)?)),
+            Kind::Pipe(end) => SavedKind::Pipe {
+                number: end.pipe.number,
+                unread: links.add(batch.leaf(&end.pipe.unread())?),
+                has_met_peer: end.has_met_peer(),
+            },
+            Kind::Stream(_, stream, _) => SavedKind::Stream(*stream as usize),
+        };
+        let whereabouts = file.node.as_ref().and_then(|node| Whereabouts::of(node.ino, system));
+        let lock = file.node.as_ref().map_or(0, |node| *node.lock.lock() as usize);
+        let State { append, nonblocking, offset, ref listed } = *file.state.lock();
+        let listed = listed.as_ref().map(|(count, name)| (*count, name.to_string()));
+        let OpenFile { readable, writable, .. } = *file;
+        Ok(Self {
+            kind,
+            whereabouts,
+            lock,
+            readable,
+            writable,
+            append,
+            nonblocking,
+            offset,
+            listed,
+        })
+    }
+
+    fn reopen(self, with: &mut Reopening<'_>) -> io::Result<Arc<OpenFile>> {
+        let Self { readable, writable, append, nonblocking, offset, .. } = self;
+        let node = self.whereabouts.as_ref().and_then(|whereabouts| whereabouts.open(with));
+        let node =
+            node.filter(|node| LOCKS.get(self.lock).is_some_and(|it| node.set_lock(*it).is_ok()));
+        let kind = match self.kind {
+            SavedKind::Text(text) => Kind::Text(with.links.get(text)?.read()?.into()),
+            SavedKind::Stale => Kind::Stale,
+            SavedKind::Stored if node.is_none() => Kind::Stale,
+            _ if node.is_none() && self.whereabouts.is_some() => Kind::Stale,
+            SavedKind::Stored => Kind::Stored,
+            SavedKind::Null => Kind::Null,
+            SavedKind::Zero => Kind::Zero,
+            SavedKind::Random => Kind::Random,
+            SavedKind::Pipe { number, unread, has_met_peer } => {
+                let pipe = with.pipe(number, unread, node.as_ref())?;
+                Kind::Pipe(pipe.end(readable, writable).having_met_peer(has_met_peer))
+            }
+            SavedKind::Stream(stream) => {
+                let stream =
+                    STREAMS.get(stream).ok_or_else(|| damaged("there is no such stream"))?;
+                Kind::Stream(with.console.clone(), *stream, None)
+            }
+        };
+        let listed = self.listed.map(|(count, name)| (count, name.into()));
+        let state = Mutex::new(State { append, nonblocking, offset, listed });
+        Ok(Arc::new(OpenFile { kind, node, readable, writable, state }))
+    }
+}
+
+impl Reopening<'_> {
+    fn pipe(&mut self, number: u64, unread: Link, fifo: Option<&Node>) -> io::Result<Arc<Pipe>> {
+        let no_room = |_| io::Error::from(io::ErrorKind::OutOfMemory);
+        let pipe = match self.pipes.get(&number) {
+            Some(pipe) => pipe.clone(),
+            None => Pipe::holding(self.system, number, self.links.get(unread)?.read()?)
+                .map_err(no_room)?,
+        };
+        self.pipes.insert(number, pipe.clone());
+        match fifo {
+            Some(fifo) => self.system.fifo(fifo.ino, || Ok(pipe)).map_err(no_room),
+            None => Ok(pipe),
+        }
+    }
+}
+
+impl Whereabouts {
+    fn of(ino: Ino, system: &System) -> Option<Self> {
+        let tree = system.tree.lock();
+        if tree.is_users(ino) {
+            Some(Self::Users(ino.0))
+        } else {
+            tree.path_of(ino).ok().map(Self::Systems)
+        }
+    }
+
+    fn open(&self, with: &Reopening<'_>) -> Option<Node> {
+        let mut tree = with.system.tree.lock();
+        let opened = match self {
+            Self::Users(_) if with.is_stale => return None,
+            Self::Users(ino) => tree.open_saved(Ino(*ino)),
+            Self::Systems(path) => tree.open(ROOT, path, OpenOptions::default()),
+        };
+        opened.ok().map(|ino| Node::new(&with.system.tree, ino))
+    }
+}

@@ -1,0 +1,158 @@
+//! Lets calls in: together, or one at a time where the whole sandbox must hold still.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
+
+use super::contexts::ContextGuard;
+use super::lifetime::CallGuard;
+use super::live::Live;
+use super::saving::Saving;
+use super::{Error, Sandbox, SaveMode};
+use crate::guest::executor;
+use crate::store::Durability;
+use crate::vfs::Tree;
+
+/// How long a checkpoint, a restore or a pause waits for other calls to end.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Intent {
+    Read,
+    Change,
+}
+
+/// While one exists, the sandbox neither expires nor leaves memory unless its holder sees to that.
+pub(super) struct Admission {
+    pub sandbox: Sandbox,
+    shared: Option<OwnedRwLockReadGuard<()>>,
+    alone: Option<OwnedRwLockWriteGuard<()>>,
+    pub alive: CallGuard,
+}
+
+/// A call to a sandbox that is in memory.
+pub(super) struct Call {
+    pub live: Arc<Live>,
+    is_changing: bool,
+    pub admission: Admission,
+}
+
+impl Sandbox {
+    /// Loads it if need be. With a seed, it first waits for all earlier calls to end.
+    pub(super) async fn begin(&self, intent: Intent) -> Result<Call, Error> {
+        let (mut admission, gate) = (self.arrive()?, self.0.gate.clone());
+        match self.0.profile.seed {
+            Some(_) => admission.alone = Some(gate.write_owned().await),
+            None => admission.shared = Some(gate.read_owned().await),
+        }
+        self.let_in()?;
+        let live = self.standing().live.clone();
+        let (live, admission) = match live {
+            Some(live) => (live, admission),
+            None => self.storing(|storing| Ok((storing.wake()?, admission))).await?,
+        };
+        Ok(Call { live, is_changing: intent == Intent::Change, admission })
+    }
+
+    /// Keeps all other calls out, or else fails with [`Error::Busy`].
+    pub(super) async fn admit_alone(&self, action: &str) -> Result<Admission, Error> {
+        let mut admission = self.arrive()?;
+        admission.alone = Some(self.shut_gate(PATIENCE).await.ok_or_else(|| {
+            Error::Busy(format!(
+                "the sandbox cannot be {action} while a call is running; try again when it has ended"
+            ))
+        })?);
+        self.let_in().map(|()| admission)
+    }
+
+    pub(super) async fn shut_gate(&self, patience: Duration) -> Option<OwnedRwLockWriteGuard<()>> {
+        let gate = self.0.gate.clone();
+        if let Ok(shut) = gate.clone().try_write_owned() {
+            return Some(shut);
+        }
+        // The caller's executor may have no timers.
+        let waiting = async move { tokio::time::timeout(patience, gate.write_owned()).await };
+        executor().spawn(waiting).await.ok()?.ok()
+    }
+
+    fn arrive(&self) -> Result<Admission, Error> {
+        self.check_open()?;
+        let (alive, mut standing) = (self.keep_from_expiring()?, self.standing());
+        standing.calls += 1;
+        standing.optional_save.take().inspect(|save| save.cancel());
+        Ok(Admission { sandbox: self.clone(), shared: None, alone: None, alive })
+    }
+
+    fn let_in(&self) -> Result<(), Error> {
+        self.check_open()?;
+        if std::mem::take(&mut self.standing().flags.rolled_back) {
+            return Err(Error::RolledBack);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        let mut standing = self.sandbox.standing();
+        standing.calls -= 1;
+        standing.idle_since = Instant::now();
+    }
+}
+
+impl Call {
+    pub fn tree(&self) -> Result<MutexGuard<'_, Tree>, Error> {
+        self.admission.sandbox.check_alive().map(|()| self.live.system.tree.lock())
+    }
+
+    /// To be called just before the call's first change, which then has a time of its own.
+    pub fn advance_clock(&self) {
+        self.live.system.world.schedule().inspect(|schedule| schedule.begin_call());
+    }
+
+    /// Saves what it has changed, if that is to be done before each reply. `context` is one that it
+    /// has locked, and is given back.
+    pub async fn finish(mut self, mut context: Option<ContextGuard>) -> Finished {
+        let sandbox = self.admission.sandbox.clone();
+        let must_save = sandbox.0.is_recorded && sandbox.0.node.config.save == SaveMode::Always;
+        if !(self.note_change() && must_save) {
+            return Finished { saved: Ok(()), context, _call: Some(self) };
+        }
+        let finished = sandbox.storing(move |storing| {
+            let saving = Saving { held: context.as_mut(), ..Saving::whole(Durability::Synced) };
+            // Not `save_changes`: a save that another call made has this one's context as it was before.
+            let saved = storing.save(&self.live, saving, |_, _, _| Ok(((), Vec::new())));
+            let saved = saved.map_err(|error| Error::Unsaved(Box::new(error.into())));
+            Ok(Finished { saved, context, _call: Some(self) })
+        });
+        finished.await.unwrap_or_else(|error| Finished {
+            saved: Err(error),
+            context: None,
+            _call: None,
+        })
+    }
+
+    fn note_change(&mut self) -> bool {
+        let is_changing = std::mem::take(&mut self.is_changing);
+        if is_changing {
+            self.live.system.world.mark();
+            self.admission.sandbox.standing().changes += 1;
+        }
+        is_changing
+    }
+}
+
+/// The context is let go before the call, so whoever has the sandbox alone finds none locked.
+pub(super) struct Finished {
+    pub saved: Result<(), Error>,
+    pub context: Option<ContextGuard>,
+    _call: Option<Call>,
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.note_change();
+    }
+}

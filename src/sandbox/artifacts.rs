@@ -1,0 +1,159 @@
+//! Copies of single files that never change, and last for a set time whatever becomes of their sandbox.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+
+use super::error::number;
+use super::files::blocking;
+use super::handle::{new_id, now};
+use super::{Belljar, Download, Error, HomePath, Page, Sandbox};
+use crate::store::{Blob, Durability, Edit, Links, List, Record};
+use crate::vfs::{Content, FsError};
+
+const ARTIFACT: &str = "artifact";
+const LONGEST_LIFE: Duration = Duration::from_hours(365 * 24);
+
+/// How many seconds an artifact lasts: more than 0, and at most a year.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(try_from = "f64")]
+#[schema(value_type = f64)]
+pub struct ExpiresIn(Duration);
+
+impl Default for ExpiresIn {
+    fn default() -> Self {
+        Self(Duration::from_hours(24))
+    }
+}
+
+impl TryFrom<f64> for ExpiresIn {
+    type Error = Error;
+
+    fn try_from(seconds: f64) -> Result<Self, Error> {
+        if !(seconds > 0.0 && seconds <= LONGEST_LIFE.as_secs_f64()) {
+            return Err(Error::Invalid(format!(
+                "expires_in is {}; use more than 0 and at most {} seconds, which is a year",
+                number(seconds),
+                LONGEST_LIFE.as_secs()
+            )));
+        }
+        Ok(Self(Duration::from_millis((seconds * 1000.0).ceil() as u64)))
+    }
+}
+
+/// A published file. As JSON, it is also part of the store's format.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ArtifactDetails)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// 128 random bits, in hexadecimal. Whoever has it can download the file.
+    pub id: String,
+    /// The last part of the file's path.
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
+    /// The sandbox that it came from.
+    pub sandbox_id: String,
+    /// When it was published.
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    /// When it can no longer be had.
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+}
+
+impl Sandbox {
+    /// Copies a regular file as it is now, following links. The copy is durable when this returns.
+    ///
+    /// # Errors
+    /// As for [`Self::stat`], or a failure of the store.
+    pub async fn publish(&self, path: &str, expires_in: ExpiresIn) -> Result<Artifact, Error> {
+        let (path, _alive) = (HomePath::new(path)?, self.hold()?);
+        let name = path.name().to_owned();
+        let content = self.content_at(&path).await.map_err(|error| match error {
+            Error::File { path, cause: FsError::IsDirectory } => Error::Invalid(format!(
+                "{path} is a folder; pack it with tar or zip, and publish that file"
+            )),
+            other => other,
+        })?;
+        let (id, sandbox_id, blobs) = (new_id()?, self.id().to_owned(), self.0.node.blobs.clone());
+        let saved = blocking(move || {
+            blobs.save(Durability::Synced, CancellationToken::new(), |batch| {
+                let (mut links, chunks) = (Links::default(), content.saved(batch)?.blobs());
+                let chunks = links.add_list(batch, &chunks)?;
+                let root = batch.node(&(content.size(), chunks), links)?;
+                let (size, created_at) = (content.size(), now());
+                let expires_at = created_at + expires_in.0;
+                let artifact = Artifact { id, name, size, sandbox_id, created_at, expires_at };
+                let edit = Edit::new(ARTIFACT, &artifact.id, Some(root), &artifact);
+                let edit = edit.with_source(&artifact.sandbox_id).expiring_at(expires_at);
+                Ok((artifact, vec![edit]))
+            })
+        });
+        Ok(saved.await??)
+    }
+}
+
+impl Belljar {
+    /// # Errors
+    /// [`Error::NoArtifact`], or [`Error::Expired`].
+    pub async fn artifact(&self, id: &str) -> Result<Artifact, Error> {
+        Ok(self.find_artifact(id).await?.0)
+    }
+
+    /// Up to `limit` that have not expired, oldest first. Arguments and errors are as for
+    /// [`Self::checkpoints`].
+    pub async fn artifacts(
+        &self,
+        sandbox_id: Option<&str>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Artifact>, Error> {
+        self.page(ARTIFACT, sandbox_id, after, limit, |artifact: Artifact| artifact).await
+    }
+
+    /// Reads it, or as much of `range` as it has.
+    ///
+    /// # Errors
+    /// As for [`Self::artifact`]. This or the stream fails if the store is damaged.
+    pub async fn download_artifact(
+        &self,
+        id: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<Download, Error> {
+        let (_, root) = self.find_artifact(id).await?;
+        let content = blocking(move || {
+            let ((size, chunks), links) = root.open::<(u64, List)>()?;
+            Content::from_blobs(size, links.list(&chunks)?)
+        });
+        Download::of(content.await??, range.unwrap_or(0..u64::MAX), Error::from).await
+    }
+
+    /// # Errors
+    /// [`Error::NoArtifact`].
+    pub async fn delete_artifact(&self, id: &str) -> Result<(), Error> {
+        let id = id.to_owned();
+        self.in_store(move |node| {
+            let was_there = node.blobs.delete_record(ARTIFACT, &id, Durability::Synced)?;
+            if was_there { Ok(()) } else { Err(Error::NoArtifact(id)) }
+        })
+        .await
+    }
+
+    async fn find_artifact(&self, id: &str) -> Result<(Artifact, Blob), Error> {
+        let id = id.to_owned();
+        self.in_store(move |node| {
+            let found = node.blobs.record::<Artifact>(ARTIFACT, &id)?;
+            let Record { root, details, .. } = found.ok_or(Error::NoArtifact(id))?;
+            let root = root
+                .filter(|_| now() < details.expires_at)
+                .ok_or(Error::Expired(details.expires_at))?;
+            Ok((details, root))
+        })
+        .await
+    }
+}

@@ -1,0 +1,209 @@
+//! A sandbox's value under an id, to go back to or to fork.
+
+use std::io;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::files::blocking;
+use super::handle::{new_id, now};
+use super::node::Node;
+use super::record::Flags;
+use super::residence::Storing;
+use super::saving::Saving;
+use super::transfer::{Pieces, pieces};
+use super::value::Value;
+use super::{Belljar, Error, Limits, Page, Sandbox};
+use crate::store::{Batch, Blob, Durability, Edit, Record, damaged};
+use crate::vfs::{Clock, SavedTree, TarStream};
+
+const CHECKPOINT: &str = "checkpoint";
+const MAX_NAME: usize = 256;
+
+/// What a checkpoint is to be like.
+#[derive(Debug, Clone, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CheckpointOptions {
+    /// The caller's own label, of up to 256 bytes. It need not be unique.
+    pub name: Option<String>,
+    /// Whether it holds contexts as well as files. By default it does.
+    pub memory: Option<bool>,
+}
+
+/// A sandbox as it was. It is kept until it is deleted, whatever becomes of the sandbox.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// 128 random bits, in hexadecimal.
+    pub id: String,
+    /// The caller's own label.
+    #[schema(required)]
+    pub name: Option<String>,
+    /// The sandbox that it was taken of.
+    pub sandbox_id: String,
+    /// Whether it holds contexts as well as files.
+    pub memory: bool,
+    /// Of names, modes, link targets and contents, wherever guests can write.
+    pub files_hash: String,
+    /// Of all that it holds, times and inode numbers included.
+    pub state_hash: String,
+    /// When it was taken.
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    /// How many background jobs were running. They went on, and are not in it.
+    pub jobs_left_out: usize,
+}
+
+/// Part of the store's format, as JSON.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Details {
+    checkpoint: Checkpoint,
+    /// For forks to start from.
+    pub limits: Limits,
+}
+
+impl Sandbox {
+    /// It is durable when this returns.
+    ///
+    /// # Errors
+    /// [`Error::Busy`] if a call goes on for three more seconds, or a failure of the store.
+    pub async fn checkpoint(&self, options: CheckpointOptions) -> Result<Checkpoint, Error> {
+        if let Some(len) = options.name.as_ref().map(String::len).filter(|len| *len > MAX_NAME) {
+            return Err(Error::Invalid(format!("name has {len} bytes; use at most {MAX_NAME}")));
+        }
+        let admission = self.admit_alone("checkpointed").await?;
+        self.storing(move |storing| {
+            let _admission = admission;
+            storing.checkpoint(options)
+        })
+        .await
+    }
+
+    /// Goes back to a checkpoint of any sandbox, which ends this one's background jobs. From one
+    /// without memory, variables stay, and files that were opened earlier go stale.
+    ///
+    /// # Errors
+    /// [`Error::NoCheckpoint`], [`Error::Invalid`] if it does not fit this sandbox's limits, or as
+    /// for [`Self::checkpoint`].
+    pub async fn restore(&self, checkpoint: &str) -> Result<(), Error> {
+        let (node, id) = (self.0.node.clone(), checkpoint.to_owned());
+        let (root, details) = blocking(move || node.find_checkpoint(&id)).await??;
+        let admission = self.admit_alone("restored").await?;
+        self.storing(move |storing| {
+            let _admission = admission;
+            storing.restore(root, details.checkpoint.memory)
+        })
+        .await
+    }
+}
+
+impl Storing<'_> {
+    fn checkpoint(
+        &self,
+        CheckpointOptions { name, memory }: CheckpointOptions,
+    ) -> Result<Checkpoint, Error> {
+        let (state, live, id) = (&self.0.0, self.wake()?, new_id()?);
+        let (memory, jobs_left_out) = (memory.unwrap_or(true), live.system.job_count());
+        let add = |batch: &mut Batch, value: &Value, tree: &SavedTree| {
+            let root = value.clone().for_checkpoint().save(batch)?;
+            let checkpoint = Checkpoint {
+                id,
+                name,
+                sandbox_id: state.id.clone(),
+                memory,
+                files_hash: tree.files_hash().to_string(),
+                state_hash: root.hash().to_string(),
+                created_at: now(),
+                jobs_left_out,
+            };
+            let details = Details { checkpoint, limits: state.profile.limits };
+            let edit = Edit::new(CHECKPOINT, &details.checkpoint.id, Some(root), &details);
+            Ok((details.checkpoint, vec![edit.with_source(&state.id)]))
+        };
+        let saving = Saving { with_contexts: memory, ..Saving::whole(Durability::Synced) };
+        if !memory {
+            return Ok(live.save(&state.profile.env, saving, |batch, value, tree| {
+                add(batch, &value, tree)
+            })?);
+        }
+        Ok(self.save(&live, saving, add).inspect(|_| live.prepare_forks())?)
+    }
+
+    fn restore(&self, root: Blob, has_memory: bool) -> Result<(), Error> {
+        let (state, live) = (&self.0.0, self.0.standing().live.clone());
+        let jobs = live.map_or(0, |live| live.system.job_count());
+        let root = if has_memory {
+            root
+        } else {
+            let (files, saving) = (Value::load(&root)?.files, Saving::whole(Durability::Written));
+            self.wake()?.save(&state.profile.env, saving, |batch, value, _| {
+                Ok((value.with_files(files).save(batch)?, Vec::new()))
+            })?
+        };
+        let flags = self.0.standing().flags;
+        let flags = Flags { is_copy: has_memory, ended_jobs: flags.ended_jobs + jobs, ..flags };
+        self.install(Some(root), flags, Durability::Synced).map(drop)
+    }
+}
+
+impl Belljar {
+    /// # Errors
+    /// [`Error::NoCheckpoint`].
+    pub async fn checkpoint(&self, id: &str) -> Result<Checkpoint, Error> {
+        let id = id.to_owned();
+        self.in_store(move |node| Ok(node.find_checkpoint(&id)?.1.checkpoint)).await
+    }
+
+    /// Up to `limit`, oldest first: of one sandbox, or of all. `after` is the `next` of the page before.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for any other `after`, or a failure of the store.
+    pub async fn checkpoints(
+        &self,
+        sandbox_id: Option<&str>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Checkpoint>, Error> {
+        let checkpoint = |details: Details| details.checkpoint;
+        self.page(CHECKPOINT, sandbox_id, after, limit, checkpoint).await
+    }
+
+    /// Sandboxes that were forked or restored from it are not affected.
+    ///
+    /// # Errors
+    /// [`Error::NoCheckpoint`].
+    pub async fn delete_checkpoint(&self, id: &str) -> Result<(), Error> {
+        let id = id.to_owned();
+        self.in_store(move |node| {
+            let was_there = node.blobs.delete_record(CHECKPOINT, &id, Durability::Synced)?;
+            if was_there { Ok(()) } else { Err(Error::NoCheckpoint(id)) }
+        })
+        .await
+    }
+
+    /// A checkpoint's `/home/user` as a tar archive, with paths that start from there.
+    ///
+    /// # Errors
+    /// [`Error::NoCheckpoint`]. This or the stream fails if the store is damaged.
+    pub async fn export_checkpoint(&self, id: &str) -> Result<Pieces, Error> {
+        let id = id.to_owned();
+        let mut archive = self
+            .in_store(move |node| {
+                let files = node.trees.load(&Value::load(&node.find_checkpoint(&id)?.0)?.files)?;
+                Ok(TarStream::of_home(files.thaw(files.used(), Clock::Fixed, node.blobs.clone())))
+            })
+            .await?;
+        pieces(move || Ok(archive.next_piece()?)).await
+    }
+}
+
+impl Node {
+    /// It blocks.
+    pub fn find_checkpoint(&self, id: &str) -> Result<(Blob, Details), Error> {
+        let found = self.blobs.record(CHECKPOINT, id)?;
+        let Record { root, details, .. } = found.ok_or_else(|| Error::NoCheckpoint(id.into()))?;
+        let root: io::Result<_> = root.ok_or_else(|| damaged("a checkpoint has no value"));
+        Ok((root?, details))
+    }
+}

@@ -1,0 +1,156 @@
+//! Makes sandboxes: empty, from a checkpoint, or from their records when a store is opened.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::handle::{new_id, now};
+use super::lifetime::{CallGuard, Lifetime};
+use super::live::Live;
+use super::node::Node;
+use super::record::{Flags, Profile, SANDBOX, SandboxRecord};
+use super::residence::Standing;
+use super::value::{Environment, Value};
+use super::{Belljar, Error, Limits, Sandbox, SandboxOptions};
+use crate::guest::executor;
+use crate::store::{Blob, Durability, Record};
+
+/// A sandbox that lives exactly as long as this does, and never outlasts the process.
+pub struct Throwaway {
+    sandbox: Sandbox,
+    _alive: CallGuard,
+}
+
+/// What a new sandbox takes from its checkpoint, unless its options say otherwise.
+struct Origin {
+    root: Option<Blob>,
+    limits: Limits,
+    env: Environment,
+    seed: Option<u64>,
+}
+
+impl Belljar {
+    /// Makes a sandbox, which lives until it expires or is deleted.
+    ///
+    /// # Errors
+    /// If an option is out of range, there are already [`Config::max_sandboxes`], or the checkpoint
+    /// that it is to start from cannot be loaded.
+    ///
+    /// [`Config::max_sandboxes`]: super::Config::max_sandboxes
+    pub async fn create(&self, options: SandboxOptions) -> Result<Sandbox, Error> {
+        self.make(options, self.0.is_durable).await
+    }
+
+    /// Makes a sandbox that is deleted when the result is dropped.
+    ///
+    /// # Errors
+    /// As for [`Self::create`].
+    pub async fn throwaway(&self, options: SandboxOptions) -> Result<Throwaway, Error> {
+        let sandbox = self.make(options, false).await?;
+        Ok(Throwaway { _alive: sandbox.keep_from_expiring()?, sandbox })
+    }
+
+    async fn make(&self, options: SandboxOptions, is_recorded: bool) -> Result<Sandbox, Error> {
+        options.check()?;
+        let Origin { root, limits, mut env, seed } = self.origin(options.from).await?;
+        env.extend(options.env.unwrap_or_default());
+        SandboxOptions::check_env_size(&env)?;
+        let profile = Profile {
+            created_at: now(),
+            metadata: options.metadata.unwrap_or_default(),
+            env,
+            limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
+            seed: options.seed.or(seed),
+            on_expiry: options.on_expiry.unwrap_or_default(),
+        };
+        let lifetime =
+            Lifetime::new(options.keep_alive.unwrap_or_default(), profile.on_expiry, None);
+        let flags = Flags { is_copy: root.is_some(), ..Flags::default() };
+        let standing = Standing::new(root.clone(), flags);
+        let sandbox =
+            Sandbox::new(self.0.clone(), (new_id()?, is_recorded), profile, lifetime, standing);
+        self.0.add(&sandbox, self.0.config.max_sandboxes)?;
+
+        if root.is_none() && !is_recorded {
+            sandbox.standing().live = Some(Live::empty(&sandbox.0));
+            return Ok(sandbox);
+        }
+        let loading = sandbox.storing(move |storing| {
+            let lifetime = &storing.0.0.lifetime;
+            let installed =
+                lifetime.while_being_made(|| storing.install(root, flags, Durability::Written));
+            installed.inspect_err(|_| lifetime.end())
+        });
+        loading.await.map(|_| sandbox.clone())
+    }
+
+    async fn origin(&self, checkpoint: Option<String>) -> Result<Origin, Error> {
+        let Some(id) = checkpoint else {
+            return Ok(Origin {
+                root: None,
+                limits: Limits::DEFAULTS,
+                env: Environment::new(),
+                seed: None,
+            });
+        };
+        self.in_store(move |node| {
+            let (root, details) = node.find_checkpoint(&id)?;
+            let Value { env, system, .. } = Value::load(&root)?;
+            Ok(Origin { root: Some(root), limits: details.limits, env, seed: system.world.seed() })
+        })
+        .await
+    }
+}
+
+impl Node {
+    /// Takes on the sandboxes that the store has. Each is loaded by its next call. It blocks.
+    pub fn adopt_records(self: &Arc<Self>) -> std::io::Result<()> {
+        for Record { id, root, details, .. } in self.blobs.records(SANDBOX, None, 0, usize::MAX)? {
+            let SandboxRecord { profile, keep_alive, expires_at, mut flags } = details;
+            // The calls that were lost have drawn this value's random numbers already.
+            flags.is_copy |= flags.rolled_back;
+            let time_left = expires_at
+                .map(|at| Duration::try_from(at.duration_since(now())).unwrap_or_default());
+            let lifetime = Lifetime::new(keep_alive, profile.on_expiry, time_left);
+            lifetime.set_paused(flags.is_paused);
+            let sandbox = Sandbox::new(
+                self.clone(),
+                (id, true),
+                profile,
+                lifetime,
+                Standing::new(root, flags),
+            );
+            // A limit that has been lowered must not cost anyone a sandbox.
+            self.add(&sandbox, usize::MAX).map_err(std::io::Error::other)?;
+        }
+        Ok(())
+    }
+
+    fn add(&self, sandbox: &Sandbox, most: usize) -> Result<(), Error> {
+        let mut sandboxes = self.sandboxes.lock();
+        self.check_running()?;
+        if sandboxes.len() >= most {
+            return Err(Error::QuotaExceeded(format!(
+                "there are already {} sandboxes, the most that is allowed; delete one, or wait for one to expire",
+                sandboxes.len()
+            )));
+        }
+        sandboxes.insert(sandbox.id().to_owned(), sandbox.clone());
+        executor().spawn(sandbox.clone().supervise());
+        Ok(())
+    }
+}
+
+impl Deref for Throwaway {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+impl Drop for Throwaway {
+    fn drop(&mut self) {
+        self.sandbox.0.lifetime.end();
+    }
+}

@@ -1,0 +1,165 @@
+//! A sandbox while it is in memory. It is made empty, or loaded from a value: this is the one load
+//! path, which waking, restoring and forking share.
+
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::Error;
+use super::contexts::Contexts;
+use super::editions::Editions;
+use super::files::blocking;
+use super::handle::State;
+use super::value::{ContextKey, Value};
+use crate::guest::{Executable, Job, Loading, Provisions, System, World, executor};
+use crate::setup::{Runtime, commands};
+use crate::vfs::{Quota, SavedTree, Tree};
+
+/// What one takes beyond its files and its processes, roughly.
+const OVERHEAD: u64 = 16 << 10;
+
+pub(super) struct Live {
+    pub system: Arc<System>,
+    pub contexts: Contexts,
+    pub editions: Editions,
+    /// What its tree was loaded from, or last saved as.
+    pub saved_tree: Mutex<Option<Arc<SavedTree>>>,
+    /// The runtimes that it had mounted when it was loaded.
+    pub mounted: Vec<Runtime>,
+    /// Whether those are mounted again, and its contexts are loaded.
+    is_revived: Arc<tokio::sync::Mutex<bool>>,
+    stop: CancellationToken,
+    stopped: CancellationToken,
+}
+
+impl Live {
+    pub fn empty(sandbox: &State) -> Arc<Self> {
+        Self::start(sandbox, None)
+    }
+
+    /// It blocks. Contexts wait for [`Self::revive`], so files can be had whatever becomes of them.
+    pub fn load(sandbox: &State, value: Value) -> Result<Arc<Self>, Error> {
+        let files = sandbox.node.trees.load(&value.files)?;
+        value.check_fits(files.used(), sandbox.profile.limits)?;
+        let live = Self::start(sandbox, Some((&value, files)));
+        let added =
+            value.contexts.into_iter().try_for_each(|it| live.contexts.add_saved(it.0, it.1));
+        added.inspect_err(|_| live.stop.cancel()).map(|()| live)
+    }
+
+    fn start(sandbox: &State, saved: Option<(&Value, Arc<SavedTree>)>) -> Arc<Self> {
+        let (node, limits, seed) = (&sandbox.node, sandbox.profile.limits, sandbox.profile.seed);
+        let (value, files) = saved.unzip();
+        let world =
+            value.map_or_else(|| World::new(seed), |it| World::resume(it.system.world, seed));
+        let quota = Quota { bytes: limits.disk, files: limits.files };
+        let mut tree = match &files {
+            Some(files) => files.thaw(quota, world.clock(), node.blobs.clone()),
+            None => Tree::new(quota, world.clock(), node.blobs.clone()),
+        };
+        tree.mount(commands());
+        // No context is left to open them again.
+        if value.is_some_and(|value| value.variables().all(|(_, it)| it.has_stale_files)) {
+            tree.free_orphans();
+        }
+
+        let editions = Editions::new(node.clone(), world.metering(), value);
+        let (jobs, queue) = mpsc::unbounded_channel();
+        let provisions =
+            Provisions { programs: Box::new(editions.clone()), packages: node.packages.clone() };
+        let system =
+            System::new(tree, world, limits.memory, limits.processes, jobs, Some(provisions));
+        value.inspect(|value| system.resume_numbering(value.system));
+        let live = Arc::new(Self {
+            contexts: Contexts::new(system.clone()),
+            system,
+            editions,
+            saved_tree: files.into(),
+            mounted: value.map(|value| value.mounted.clone()).unwrap_or_default(),
+            is_revived: Arc::new(value.is_none().into()),
+            stop: sandbox.lifetime.ended.child_token(),
+            stopped: CancellationToken::new(),
+        });
+        executor().spawn(live.clone().run_jobs(queue));
+        live
+    }
+
+    /// All of a sandbox's guests run in this one task, so together they use at most one core.
+    async fn run_jobs(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Job>) {
+        let _stopped = self.stopped.drop_guard_ref();
+        let jobs = futures_util::stream::poll_fn(move |context| queue.poll_recv(context));
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => {}
+            () = jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop)) => {}
+        }
+        self.system.world.schedule().inspect(|schedule| schedule.drop_jobs());
+        self.contexts.clear();
+    }
+
+    /// Ends its processes, and gives what waits until their memory has been freed.
+    pub fn stop(&self) -> impl Future<Output = ()> + use<> {
+        self.stop.cancel();
+        self.stopped.clone().cancelled_owned()
+    }
+
+    pub fn footprint(&self) -> u64 {
+        // Only its guests and file calls hold the tree for long, and then it is not idle anyway.
+        let files = self.system.tree.try_lock().map_or(0, |tree| tree.footprint());
+        OVERHEAD + files + self.system.memory.footprint()
+    }
+
+    /// Brings back all that running code can see.
+    pub async fn revive(self: &Arc<Self>) -> Result<(), Error> {
+        let mut is_revived = self.is_revived.clone().lock_owned().await;
+        if *is_revived {
+            return Ok(());
+        }
+        let mut loaded = Vec::new();
+        for &runtime in &self.mounted {
+            loaded.push(self.editions.load(runtime).await?);
+        }
+        let live = self.clone();
+        blocking(move || {
+            for executable in loaded.iter().filter_map(|programs| programs.values().next()) {
+                live.system.tree.lock().mount(executable.layer());
+            }
+            let mut loading = Loading::new(&live.system, &live.editions.node.segments);
+            for (key, slot) in live.contexts.all() {
+                let mut context = slot.context.blocking_lock();
+                let Some(saved) = &context.dormant else { continue };
+                let image = loaded.iter().find_map(|programs| programs.get(key.0.name()));
+                let Some(Executable::Interpreter(image)) = image else {
+                    return Err(unloadable(&key, crate::store::damaged("it names no runtime")));
+                };
+                let interpreter = loading.load(&saved.interpreter, image, saved.has_stale_files);
+                context.interpreter = Some(interpreter.map_err(|error| unloadable(&key, error))?);
+                context.dormant = None;
+            }
+            live.system.tree.lock().free_orphans();
+            *is_revived = true;
+            Ok(())
+        })
+        .await?
+    }
+}
+
+fn unloadable((runtime, name): &ContextKey, error: io::Error) -> Error {
+    let context = format!("the {} context {name:?}", runtime.name());
+    if error.kind() == io::ErrorKind::OutOfMemory {
+        return Error::Invalid(format!(
+            "{context} does not fit limits.memory; delete that context"
+        ));
+    }
+    match error.into() {
+        Error::Damaged(cause) => Error::Damaged(format!(
+            "{cause}, so {context} cannot be loaded; delete that context, or restore a checkpoint"
+        )),
+        other => other,
+    }
+}

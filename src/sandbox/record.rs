@@ -1,0 +1,44 @@
+//! What the store knows of a sandbox beside its value. These types are part of its format, as JSON.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::value::Environment;
+use super::{KeepAlive, Limits, OnExpiry};
+
+pub(super) const SANDBOX: &str = "sandbox";
+
+/// What never changes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Profile {
+    pub created_at: Timestamp,
+    pub metadata: BTreeMap<String, String>,
+    pub env: Environment,
+    pub limits: Limits,
+    pub seed: Option<u64>,
+    pub on_expiry: OnExpiry,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SandboxRecord {
+    pub profile: Profile,
+    pub keep_alive: KeepAlive,
+    /// None while it is in memory, since calls put expiry off without writing that down.
+    pub expires_at: Option<Timestamp>,
+    pub flags: Flags,
+}
+
+/// How things stand for whoever loads the record. So while a sandbox is in memory, its record
+/// already says what would be true after a crash.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Flags {
+    pub is_paused: bool,
+    /// The value is a checkpoint's, which others may go on from too.
+    pub is_copy: bool,
+    /// Answered calls may have been lost, and no caller has been told.
+    pub rolled_back: bool,
+    /// Background jobs that have been ended, and that no execution has yet mentioned.
+    pub ended_jobs: usize,
+}

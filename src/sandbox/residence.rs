@@ -1,0 +1,222 @@
+//! Moves a sandbox between memory and the store, and keeps its record true.
+//!
+//! Invariant: nothing changes here until the store has taken it, and nothing here can be dropped
+//! half done, since each step is one blocking function under [`Sandbox::storing`].
+
+use std::io;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use super::files::blocking;
+use super::handle::now;
+use super::live::Live;
+use super::record::{Flags, SANDBOX, SandboxRecord};
+use super::saving::Saving;
+use super::value::Value;
+use super::{Error, Sandbox, SaveMode};
+use crate::guest::executor;
+use crate::store::{Batch, Blob, Durability, Edit};
+use crate::vfs::SavedTree;
+
+pub(super) struct Standing {
+    pub live: Option<Arc<Live>>,
+    /// Its last saved value. Until there is one, that is an empty sandbox.
+    pub root: Option<Blob>,
+    pub flags: Flags,
+    /// Counts the calls that have changed it.
+    pub changes: u64,
+    /// That count, and how many jobs were running, when `root` was saved.
+    pub saved: (u64, usize),
+    /// Those that have been admitted or are waiting to be.
+    pub calls: usize,
+    pub idle_since: Instant,
+    /// For a save that a call should not have to wait for.
+    pub optional_save: Option<CancellationToken>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leaving {
+    Pause,
+    /// To make room. Callers cannot tell.
+    Unload,
+    /// The node is stopping.
+    Stop,
+}
+
+/// Proof that no other save, load or deletion of this sandbox is under way.
+pub(super) struct Storing<'a>(pub &'a Sandbox);
+
+impl Standing {
+    pub fn new(root: Option<Blob>, flags: Flags) -> Self {
+        let idle_since = Instant::now();
+        Self {
+            live: None,
+            root,
+            flags,
+            changes: 0,
+            saved: (0, 0),
+            calls: 0,
+            idle_since,
+            optional_save: None,
+        }
+    }
+
+    /// Jobs change a sandbox without any call.
+    pub fn is_saved(&self) -> bool {
+        self.saved == (self.changes, 0)
+    }
+}
+
+impl Sandbox {
+    pub(super) async fn storing<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Storing<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let sandbox = self.clone();
+        blocking(move || {
+            let _alone = sandbox.0.storing.lock();
+            work(Storing(&sandbox))
+        })
+        .await?
+    }
+}
+
+impl Storing<'_> {
+    /// Loads it, unless it is in memory.
+    pub fn wake(&self) -> Result<Arc<Live>, Error> {
+        let standing = self.0.standing();
+        if let Some(live) = &standing.live {
+            return Ok(live.clone());
+        }
+        let (root, flags) = (standing.root.clone(), standing.flags);
+        drop(standing);
+        // Synced, or a power cut could undo later calls and leave no sign of that.
+        self.install(root, flags, Durability::Synced)
+    }
+
+    /// Makes `root` its value, in place of any that is in memory.
+    pub fn install(
+        &self,
+        root: Option<Blob>,
+        flags: Flags,
+        durability: Durability,
+    ) -> Result<Arc<Live>, Error> {
+        let state = &self.0.0;
+        self.0.check_open()?;
+        let live = match &root {
+            None => Live::empty(state),
+            Some(root) => Live::load(state, self.load_value(root, flags)?)?,
+        };
+        let flags = Flags { is_paused: false, ..flags };
+        if let Some(edit) = self.edit(root.clone(), flags, true) {
+            state.node.blobs.put_record(&edit, durability).inspect_err(|_| drop(live.stop()))?;
+        }
+        state.lifetime.set_paused(false);
+        self.settle(root, flags, Some(live.clone()));
+        Ok(live)
+    }
+
+    fn load_value(&self, root: &Blob, flags: Flags) -> io::Result<Value> {
+        let (mut value, profile) = (Value::load(root)?, &self.0.0.profile);
+        if flags.is_copy {
+            value.make_copy(profile.seed, &profile.env);
+        }
+        Ok(value)
+    }
+
+    /// Saves it as its own value, and commits `also` with that. It stays in memory.
+    pub fn save<T>(
+        &self,
+        live: &Live,
+        saving: Saving<'_>,
+        also: impl FnOnce(&mut Batch, &Value, &SavedTree) -> io::Result<(T, Vec<Edit>)>,
+    ) -> io::Result<T> {
+        let saved = (self.0.standing().changes, live.system.job_count());
+        let (result, root) = live.save(&self.0.0.profile.env, saving, |batch, value, tree| {
+            let (result, mut edits) = also(batch, &value, tree)?;
+            let (root, flags) = (Some(value.save(batch)?), self.0.standing().flags);
+            let flags = Flags { is_copy: false, ended_jobs: flags.ended_jobs + saved.1, ..flags };
+            edits.extend(self.edit(root.clone(), flags, true));
+            Ok(((result, root), edits))
+        })?;
+        let mut standing = self.0.standing();
+        (standing.root, standing.saved, standing.flags.is_copy) = (root, saved, false);
+        Ok(result)
+    }
+
+    /// Unless nothing has changed, or it has left memory.
+    pub fn save_changes(&self, saving: Saving<'_>) -> io::Result<()> {
+        let live =
+            Some(self.0.standing()).filter(|it| !it.is_saved()).and_then(|it| it.live.clone());
+        live.map_or(Ok(()), |live| self.save(&live, saving, |_, _, _| Ok(((), Vec::new()))))
+    }
+
+    /// Saves it and drops it from memory, which ends its jobs. No call may be running.
+    pub fn leave(&self, why: Leaving, cancelled: CancellationToken) -> Result<(), Error> {
+        let state = &self.0.0;
+        self.save_changes(Saving { cancelled, ..Saving::whole(Durability::Written) })?;
+        let standing = self.0.standing();
+        let (root, mut flags) = (standing.root.clone(), standing.flags);
+        flags.ended_jobs += standing.saved.1;
+        flags.is_paused |= why == Leaving::Pause;
+        drop(standing);
+        if let Some(edit) = self.edit(root.clone(), flags, false) {
+            let durability =
+                if why == Leaving::Pause { Durability::Synced } else { Durability::Written };
+            state.node.blobs.put_record(&edit, durability)?;
+        }
+        state.lifetime.set_paused(flags.is_paused);
+        self.settle(root, flags, None);
+        Ok(())
+    }
+
+    /// For a change to the record alone.
+    pub fn rewrite_record(&self) -> io::Result<()> {
+        let standing = self.0.standing();
+        let (root, is_in_memory) = (standing.root.clone(), standing.live.is_some());
+        let flags =
+            Flags { ended_jobs: standing.flags.ended_jobs + standing.saved.1, ..standing.flags };
+        drop(standing);
+        let edit = self.edit(root, flags, is_in_memory);
+        edit.map_or(Ok(()), |edit| self.0.0.node.blobs.put_record(&edit, Durability::Written))
+    }
+
+    /// Ends it, once its record is gone.
+    pub fn delete(&self) -> io::Result<()> {
+        let state = &self.0.0;
+        if state.is_recorded {
+            let has_value = self.0.standing().root.is_some();
+            let durability = if has_value { Durability::Synced } else { Durability::Written };
+            state.node.blobs.delete_record(SANDBOX, &state.id, durability)?;
+        }
+        state.lifetime.end();
+        self.settle(None, Flags::default(), None);
+        Ok(())
+    }
+
+    fn settle(&self, root: Option<Blob>, flags: Flags, live: Option<Arc<Live>>) {
+        let mut standing = self.0.standing();
+        (standing.root, standing.flags, standing.saved) = (root, flags, (standing.changes, 0));
+        let old = std::mem::replace(&mut standing.live, live);
+        drop(standing);
+        old.inspect(|old| executor().handle().block_on(old.stop()));
+    }
+
+    /// None if it has no record, or must have one no longer.
+    fn edit(&self, root: Option<Blob>, mut flags: Flags, is_in_memory: bool) -> Option<Edit> {
+        let state = &self.0.0;
+        if !state.is_recorded || state.lifetime.has_ended() {
+            return None;
+        }
+        flags.rolled_back |= is_in_memory && state.node.config.save == SaveMode::Idle;
+        let record = SandboxRecord {
+            profile: state.profile.clone(),
+            keep_alive: state.lifetime.keep_alive(),
+            expires_at: (!is_in_memory).then(|| now() + state.lifetime.time_left()),
+            flags,
+        };
+        Some(Edit::new(SANDBOX, &state.id, root, &record))
+    }
+}

@@ -1,0 +1,139 @@
+//! Saves blobs, and then the records that name them.
+//!
+//! Invariant: a record becomes visible only after every blob under it is durable. A crash may
+//! strand a pack, but never half a value.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::archive::Archive;
+use super::blobs::Place;
+use super::nodes::{Digest, encode};
+use super::packs::{Framer, NewPacks};
+use super::{Blob, BlobStore, Edit, Links, is_damage, is_full};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// It survives a power cut.
+    Synced,
+    /// It survives the process. A power cut undoes all of it or none.
+    Written,
+}
+
+/// The blobs that it gives are not to be kept unless it commits.
+pub struct Batch {
+    store: BlobStore,
+    archive: Arc<Archive>,
+    packs: NewPacks,
+    framer: Framer,
+    cancelled: CancellationToken,
+    written: HashSet<Digest>,
+    /// Keeps collection away from what no record names yet.
+    held: Vec<Blob>,
+}
+
+impl BlobStore {
+    /// Runs `fill`, and commits its blobs with the edits that it gives. Once `cancelled` is, the
+    /// batch fails with `Interrupted`.
+    pub fn save<T>(
+        &self,
+        durability: Durability,
+        cancelled: CancellationToken,
+        fill: impl FnOnce(&mut Batch) -> io::Result<(T, Vec<Edit>)>,
+    ) -> io::Result<T> {
+        let archive = self.archive()?;
+        let mut batch = Batch {
+            store: self.clone(),
+            packs: archive.new_packs()?,
+            archive: archive.clone(),
+            framer: Framer::new()?,
+            cancelled,
+            written: HashSet::new(),
+            held: Vec::new(),
+        };
+        let saved = fill(&mut batch)
+            .and_then(|(result, edits)| batch.commit(durability, &edits).map(|()| result));
+        archive.was_full.fetch_or(saved.as_ref().is_err_and(is_full), Relaxed);
+        saved
+    }
+}
+
+impl Batch {
+    pub fn leaf(&mut self, bytes: &[u8]) -> io::Result<Blob> {
+        self.add(Digest::of_leaf(bytes), bytes)
+    }
+
+    pub fn node(&mut self, payload: &impl Serialize, mut links: Links) -> io::Result<Blob> {
+        for blob in &links.0 {
+            let is_loose = matches!(*blob.place(), Place::Loose(_));
+            if is_loose && !self.has(blob)? {
+                self.write(blob, &blob.read()?)?;
+            }
+        }
+        let bytes = encode(&links.0.iter().map(Blob::digest).collect::<Vec<_>>(), payload);
+        self.held.append(&mut links.0);
+        self.add(Digest::of_node(&bytes), &bytes)
+    }
+
+    pub fn check_cancelled(&self) -> io::Result<()> {
+        if self.cancelled.is_cancelled() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+    }
+
+    fn add(&mut self, digest: Digest, bytes: &[u8]) -> io::Result<Blob> {
+        let blob = self.store.handle(digest);
+        if !self.has(&blob)? {
+            self.write(&blob, bytes)?;
+        }
+        Ok(blob)
+    }
+
+    /// A copy that is already there is read first: sharing a damaged one would spread the damage.
+    fn has(&mut self, blob: &Blob) -> io::Result<bool> {
+        self.check_cancelled()?;
+        if self.written.contains(&blob.digest()) || matches!(*blob.place(), Place::Packed) {
+            self.held.push(blob.clone());
+            return Ok(true);
+        }
+        if !self.is_listed(blob)? {
+            return Ok(false);
+        }
+        match self.archive.read(blob.digest()) {
+            Ok(_) => *blob.place() = Place::Packed,
+            Err(error) if is_damage(&error) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
+    pub(super) fn is_listed(&mut self, blob: &Blob) -> io::Result<bool> {
+        self.held.push(blob.clone());
+        // A collection that began before we had our handle may be about to delete it.
+        let _gate = self.archive.gate.read();
+        Ok(self.written.contains(&blob.digest()) || self.archive.locate(blob.digest())?.is_some())
+    }
+
+    fn write(&mut self, blob: &Blob, bytes: &[u8]) -> io::Result<()> {
+        let frame = self.framer.frame(bytes)?;
+        self.write_frame(blob, &frame)
+    }
+
+    pub(super) fn write_frame(&mut self, blob: &Blob, frame: &[u8]) -> io::Result<()> {
+        self.written.insert(blob.digest());
+        self.packs.append(blob.digest().bytes, frame)
+    }
+
+    fn commit(self, durability: Durability, edits: &[Edit]) -> io::Result<()> {
+        self.archive.publish(self.packs, durability, |transaction| {
+            edits.iter().try_for_each(|edit| edit.apply(transaction))
+        })?;
+        for blob in self.held.iter().filter(|blob| self.written.contains(&blob.digest())) {
+            *blob.place() = Place::Packed;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The SQLite database of records and of where each blob is, and its migrations.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+use super::{Durability, damaged};
+
+/// Each takes a store from one format version to the next. Add to them, and never change one.
+pub(super) const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE packs (id BLOB PRIMARY KEY, size INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE TABLE blobs (
+        hash BLOB PRIMARY KEY, pack BLOB NOT NULL, start INTEGER NOT NULL, len INTEGER NOT NULL
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX blobs_by_pack ON blobs (pack, len);
+    CREATE TABLE records (
+        position INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL, id TEXT NOT NULL, source TEXT NOT NULL,
+        root BLOB, expires_at INTEGER, details TEXT NOT NULL,
+        UNIQUE (kind, id)
+    ) STRICT;
+    CREATE INDEX records_by_kind ON records (kind, position);
+    CREATE INDEX records_by_source ON records (kind, source, position);
+"];
+
+pub(super) struct Database {
+    /// Apart from the writer, so that no read waits for an `fsync`.
+    reader: Mutex<Connection>,
+    writer: Mutex<Connection>,
+    is_durable: bool,
+}
+
+impl Database {
+    pub fn open(path: &Path, is_durable: bool, migrations: &[&str]) -> io::Result<Self> {
+        let connect = || {
+            let connection = Connection::open(path)?;
+            connection.busy_timeout(Duration::from_secs(30))?;
+            connection.pragma_update(
+                None,
+                "synchronous",
+                if is_durable { "FULL" } else { "OFF" },
+            )?;
+            connection.pragma_update(None, "journal_mode", "WAL")?;
+            Ok(Mutex::new(connection))
+        };
+        let (writer, reader) = (connect().map_err(explain)?, connect().map_err(explain)?);
+        let database = Self { reader, writer, is_durable };
+        database.migrate(migrations)?;
+        Ok(database)
+    }
+
+    /// All or nothing, so a store is never between versions.
+    fn migrate(&self, migrations: &[&str]) -> io::Result<()> {
+        let version: usize =
+            self.read(|it| it.pragma_query_value(None, "user_version", |row| row.get(0)))?;
+        let due = migrations.get(version..).ok_or_else(|| damaged("its database is too new"))?;
+        if due.is_empty() {
+            return Ok(());
+        }
+        self.write(Durability::Synced, |transaction| {
+            due.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+            transaction.pragma_update(None, "user_version", migrations.len())
+        })
+    }
+
+    /// Makes every commit so far survive a power cut.
+    pub fn sync(&self) -> io::Result<()> {
+        self.writer.lock().pragma_update(None, "wal_checkpoint", "FULL").map_err(explain)
+    }
+
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
+        query(&self.reader.lock()).map_err(explain)
+    }
+
+    pub fn write<T>(
+        &self,
+        durability: Durability,
+        change: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> io::Result<T> {
+        let mut writer = self.writer.lock();
+        let transact = || {
+            if self.is_durable {
+                let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
+                writer.pragma_update(None, "synchronous", level)?;
+            }
+            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let result = change(&transaction)?;
+            transaction.commit().map(|()| result)
+        };
+        transact().map_err(explain)
+    }
+}
+
+fn explain(error: rusqlite::Error) -> io::Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => io::ErrorKind::StorageFull.into(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            damaged(format!("the database of records is damaged ({error})"))
+        }
+        _ => io::Error::other(error),
+    }
+}

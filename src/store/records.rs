@@ -1,0 +1,127 @@
+//! Named things, each with a few details and the root of a value, which it keeps from collection.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+use jiff::Timestamp;
+use rusqlite::{Params, Transaction, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::nodes::Digest;
+use super::{Blob, BlobStore, Durability, damaged};
+
+pub struct Record<T> {
+    /// Orders records by when they were first saved.
+    pub position: u64,
+    pub id: String,
+    /// A node. It is let go when the record expires.
+    pub root: Option<Blob>,
+    pub details: T,
+}
+
+/// A record to add, or to replace.
+pub struct Edit {
+    kind: &'static str,
+    id: String,
+    source: String,
+    root: Option<Blob>,
+    expires_at: Option<Timestamp>,
+    details: String,
+}
+
+impl Edit {
+    pub fn new(kind: &'static str, id: &str, root: Option<Blob>, details: &impl Serialize) -> Self {
+        let details = serde_json::to_string(details).expect("our own types serialise");
+        Self { kind, id: id.into(), source: String::new(), root, expires_at: None, details }
+    }
+
+    /// What it can be listed by.
+    pub fn with_source(self, source: &str) -> Self {
+        Self { source: source.into(), ..self }
+    }
+
+    pub fn expiring_at(self, moment: Timestamp) -> Self {
+        Self { expires_at: Some(moment), ..self }
+    }
+
+    pub(super) fn apply(&self, transaction: &Transaction<'_>) -> rusqlite::Result<()> {
+        let mut upsert = transaction.prepare_cached(
+            "INSERT INTO records (kind, id, source, root, expires_at, details) VALUES (?, ?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET root = excluded.root, details = excluded.details",
+        )?;
+        let root = self.root.as_ref().map(|root| root.digest().bytes);
+        let expires_at = self.expires_at.map(Timestamp::as_millisecond);
+        let Self { kind, id, source, details, .. } = self;
+        upsert.execute(params![kind, id, source, root, expires_at, details]).map(drop)
+    }
+}
+
+impl BlobStore {
+    /// For a record whose root has been saved already.
+    pub fn put_record(&self, edit: &Edit, durability: Durability) -> io::Result<()> {
+        self.archive()?.database.write(durability, |transaction| edit.apply(transaction))
+    }
+
+    /// One that has expired is still found, for some weeks.
+    pub fn record<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        id: &str,
+    ) -> io::Result<Option<Record<T>>> {
+        Ok(self.select("kind = ? AND id = ?", params![kind, id])?.pop())
+    }
+
+    /// Up to `limit` that have not expired, from the first one past the position `after`.
+    pub fn records<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        source: Option<&str>,
+        after: u64,
+        limit: usize,
+    ) -> io::Result<Vec<Record<T>>> {
+        let of_source = if source.is_some() { "source = ?2" } else { "?2 IS NULL" };
+        let condition = format!(
+            "kind = ?1 AND {of_source} AND position > ?3 AND (expires_at IS NULL OR expires_at > ?4)
+             ORDER BY position LIMIT ?5"
+        );
+        let within_range = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
+        let (after, limit) = (within_range(after), within_range(limit as u64));
+        let now = Timestamp::now().as_millisecond();
+        self.select(&condition, params![kind, source, after, now, limit])
+    }
+
+    /// Says whether there was one.
+    pub fn delete_record(&self, kind: &str, id: &str, durability: Durability) -> io::Result<bool> {
+        let Some(archive) = self.archive_if_open() else { return Ok(false) };
+        let deleted = archive.remove(durability, |transaction| {
+            transaction
+                .prepare_cached("DELETE FROM records WHERE kind = ? AND id = ?")?
+                .execute([kind, id])
+        })?;
+        self.0.has_garbage.store(true, Relaxed);
+        Ok(deleted > 0)
+    }
+
+    fn select<T: DeserializeOwned>(
+        &self,
+        condition: &str,
+        parameters: impl Params,
+    ) -> io::Result<Vec<Record<T>>> {
+        let Some(archive) = self.archive_if_open() else { return Ok(Vec::new()) };
+        // The record may be deleted, and its root collected, before we have a handle on that.
+        let _gate = archive.gate.read();
+        let rows: Vec<(u64, String, Option<[u8; 32]>, String)> = archive.database.read(|it| {
+            let query =
+                format!("SELECT position, id, root, details FROM records WHERE {condition}");
+            it.prepare_cached(&query)?.query_map(parameters, |row| row.try_into())?.collect()
+        })?;
+        let record = |(position, id, root, details): (_, String, Option<_>, String)| {
+            let details = serde_json::from_str(&details)
+                .map_err(|error| damaged(format!("the record of {id} is damaged ({error})")))?;
+            let root = root.map(|bytes| self.handle(Digest { bytes, is_node: true }));
+            Ok(Record { position, id, root, details })
+        };
+        rows.into_iter().map(record).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! Sandboxes that leave memory, and come back: by request, by themselves, and across restarts.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, Server, bytes_under, eventually, noise, text};
+
+fn remember(sandbox: &Sandbox, number: u32) {
+    sandbox.eval("python", &format!("import random, time; n = {number}; state = random.getstate(); then = time.monotonic(), time.process_time()"));
+    sandbox.put("n", number.to_string());
+}
+
+#[track_caller]
+fn assert_remembers(sandbox: &Sandbox, number: u32) {
+    let execution = sandbox.python("print(n, open('n').read(), state == random.getstate(), time.monotonic() > then[0], time.process_time() > then[1])");
+    assert_eq!(
+        text(&execution["stdout"]),
+        format!("{number} {number} True True True\n"),
+        "{execution}"
+    );
+    assert_eq!((&execution["context_reset"], &execution["stderr"]), (&json!(false), &json!("")));
+}
+
+#[test]
+fn a_paused_sandbox_is_kept_until_any_call_resumes_it() {
+    let server = Server::start();
+    let (sandbox, timer) = (server.sandbox(), server.sandbox_with(json!({ "keep_alive": 3 })));
+    remember(&sandbox, 1);
+    sandbox.run(json!({ "language": "bash", "code": "sleep 1000 &>/dev/null &", "keep_alive": 2 }));
+    let paused = sandbox.pause();
+    assert_eq!(
+        ["status", "expires_at", "in_memory", "ended_jobs"].map(|field| &paused[field]),
+        [&json!("paused"), &json!(null), &json!(false), &json!(1)]
+    );
+    assert_eq!(sandbox.pause(), paused);
+    timer.names("");
+    eventually("its keep_alive has passed", || server.get(&timer.path).status == 404);
+    assert_eq!(sandbox.info(), paused);
+
+    let resumed = server.send("PATCH", &sandbox.path, &[], br#"{"keep_alive": 300}"#).expect(200);
+    assert_eq!(resumed["status"], "running");
+    assert!(text(&sandbox.bash("true")["stderr"]).contains("a background job was ended"));
+    assert_remembers(&sandbox, 1);
+    sandbox.pause();
+    assert_eq!(server.delete(&sandbox.path).status, 204);
+    assert_eq!(server.crash().serve(&[]).sandbox_count(), 0);
+}
+
+#[test]
+fn on_expiry_can_pause_in_place_of_deleting() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "keep_alive": 0, "on_expiry": "pause" }));
+    for number in 0..20 {
+        remember(&sandbox, number);
+        assert_remembers(&sandbox, number);
+    }
+    eventually("a pause", || sandbox.info()["status"] == "paused");
+    assert_remembers(&sandbox, 19);
+}
+
+#[test]
+fn over_the_budget_the_least_recently_used_leave_memory_unless_they_have_jobs() {
+    let server = Server::with(&["--memory-budget", "230MB"]);
+    let sandboxes: Vec<_> = (0..5).map(|_| server.sandbox()).collect();
+    let fill = |number: usize| {
+        remember(&sandboxes[number], number as u32);
+        sandboxes[number].eval("python", "ballast = b'x' * 60_000_000");
+    };
+    let in_memory =
+        || sandboxes.iter().map(|it| it.info()["in_memory"] == true).collect::<Vec<_>>();
+    sandboxes[0].output_of("sleep 1000 &>/dev/null &");
+    [0, 1, 2].into_iter().for_each(fill);
+    [4, 3, 1].into_iter().for_each(|number| drop(sandboxes[number].names("")));
+    assert_eq!(in_memory(), [true; 5]);
+
+    fill(3);
+    eventually("one has left", || in_memory() == [true, true, false, true, true]);
+    assert_eq!(sandboxes[2].info()["status"], "running");
+    for (number, sandbox) in (0..4).zip(&sandboxes) {
+        assert_remembers(sandbox, number);
+        assert_eq!(sandbox.eval("python", "ballast.count(b'x')"), "60000000");
+    }
+    assert_eq!(sandboxes[0].output_of("pgrep -c sleep"), "1\n");
+}
+
+#[test]
+fn calls_that_race_with_unloading_notice_nothing() {
+    let server = Server::with(&["--unload-after", "0"]);
+    std::thread::scope(|scope| {
+        for seed in 0..4 {
+            let sandbox = server.sandbox();
+            scope.spawn(move || {
+                let mut random = fastrand::Rng::with_seed(seed);
+                sandbox.eval(
+                    "javascript",
+                    "let n = 0; const log = require('fs').openSync('log', 'a')",
+                );
+                for number in 1..=25 {
+                    std::thread::sleep(std::time::Duration::from_millis(random.u64(..200)));
+                    assert_eq!(
+                        sandbox.eval("javascript", "require('fs').writeSync(log, 'x'); ++n"),
+                        number.to_string()
+                    );
+                }
+                eventually("it has left", || sandbox.info()["in_memory"] == false);
+                assert_eq!(sandbox.read("log").body.len(), 25);
+            });
+        }
+    });
+}
+
+#[test]
+fn sigterm_saves_every_sandbox_even_one_in_the_middle_of_a_call() {
+    let server = Server::start();
+    let [idle, busy, paused] = [
+        server.sandbox(),
+        server.sandbox(),
+        server.sandbox_with(json!({ "metadata": { "k": "v" } })),
+    ];
+    [&idle, &busy, &paused]
+        .into_iter()
+        .zip(1..)
+        .for_each(|(sandbox, number)| remember(sandbox, number));
+    idle.put("large", noise(3, 4 << 20));
+    let described = paused.pause();
+    let (ids, agent) =
+        ([idle.id.clone(), busy.id.clone(), paused.id.clone()], server.agent.clone());
+    let url = format!("http://{}{}/run", server.address, busy.path);
+    let spinning = std::thread::spawn(move || {
+        let code = "reached = True; open('started', 'w').close()\nwhile True: pass";
+        agent.post(url).send_json(json!({ "code": code })).map(|reply| reply.status().as_u16())
+    });
+    busy.wait_for_file("started");
+
+    let data = server.stop();
+    assert!(!matches!(spinning.join().unwrap(), Ok(200)));
+    assert_eq!(bytes_under(&data.path().join("scratch")), 0);
+    let server = data.serve(&[]);
+    assert_eq!(server.find(&ids[2]).info(), described);
+    ids.iter().zip(1..).for_each(|(id, number)| assert_remembers(&server.find(id), number));
+    assert_eq!(server.find(&ids[1]).eval("python", "reached"), "True");
+    assert!(server.find(&ids[0]).read("large").body == noise(3, 4 << 20));
+}
+
+#[test]
+fn after_a_crash_a_sandbox_is_at_its_last_save_and_says_so_once() {
+    let server = Server::start();
+    let (sandbox, unsaved, paused) = (server.sandbox(), server.sandbox(), server.sandbox());
+    remember(&paused, 3);
+    paused.pause();
+    remember(&sandbox, 1);
+    sandbox.wait_until_saved();
+    let ids = [sandbox.id.clone(), unsaved.id.clone(), paused.id.clone()];
+
+    // It is still to be said after a clean stop.
+    let server = server.crash().serve(&[]).stop().serve(&[]);
+    let [sandbox, unsaved, paused] = ids.each_ref().map(|id| server.find(id));
+    sandbox.try_run(json!({ "code": "n = 2" })).assert_error(409, "rolled_back", "did not run");
+    assert_eq!(sandbox.eval("python", "n, state == random.getstate()"), "(1, False)");
+    unsaved.read("").assert_error(409, "rolled_back", "last save");
+    assert_remembers(&paused, 3);
+
+    let server = server.stop().serve(&[]);
+    assert!(ids.iter().all(|id| server.find(id).read("").status == 200));
+}
+
+#[test]
+fn with_save_always_a_crash_loses_no_answered_call_even_beside_a_running_one() {
+    let server = Server::with(&["--save", "always"]);
+    let sandbox = server.sandbox();
+    let other = |code: &str| json!({ "code": code, "context": "other" });
+    sandbox.run(other("kept = 'answered'"));
+    sandbox.put("doomed", "");
+    let (url, agent) =
+        (format!("http://{}{}/run", server.address, sandbox.path), server.agent.clone());
+    let unanswered = other(
+        "import time; kept = 'never answered'; open('started', 'w').close(); time.sleep(1000)",
+    );
+    let running = std::thread::spawn(move || agent.post(url).send_json(unanswered).is_err());
+    sandbox.wait_for_file("started");
+    remember(&sandbox, 1);
+    sandbox.output_of("echo from bash > b; sleep 1000 &>/dev/null &");
+    sandbox.file("DELETE", "doomed", b"");
+
+    let id = sandbox.id.clone();
+    let server = server.crash().serve(&["--save", "always"]);
+    assert!(running.join().unwrap());
+    let sandbox = server.find(&id);
+    assert_eq!(sandbox.names(""), ["b", "n", "started"]);
+    let execution = sandbox.run(other("kept"));
+    assert_eq!(execution["result"]["text/plain"], "'answered'");
+    assert!(text(&execution["stderr"]).contains("a background job was ended"), "{execution}");
+    assert_remembers(&sandbox, 1);
+}
+
+#[test]
+fn the_work_of_background_jobs_is_saved_without_a_call() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.output_of("(sleep 2; echo late > file) &>/dev/null &");
+    sandbox.wait_until_saved();
+    let id = sandbox.id.clone();
+    let server = server.crash().serve(&[]);
+    assert_eq!(server.find(&id).read("file").status, 409);
+    assert_eq!(server.find(&id).read("file").body, b"late\n");
+}

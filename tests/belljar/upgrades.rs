@@ -1,0 +1,127 @@
+//! Stores that an earlier belljar wrote, with an earlier runtime: see `fixtures/README.md`.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::setup::{belljar_in, cache_with, entries};
+use crate::support::{Data, REPOSITORY, Sandbox, Server, files_under, text};
+
+const MAKE_FILES: &str = "mkdir -p a/b; yes long | head -c 2000000 > a/b/long; echo short > a/short; ln a/short hard; ln -s a/b soft
+mkfifo fifo; truncate -s 1M holes; chmod 640 a/short; touch -d @1000000000 a/short; echo t > /tmp/t; for n in {1..600}; do : > a/$n; done";
+
+const DESCRIBE_FILES: &str = "yes long | head -c 2000000 | cmp - a/b/long; cmp holes <(head -c 1M /dev/zero); cat hard /tmp/t; readlink soft
+stat -c '%a %h %Y' a/short; stat -c %F fifo; ls a | wc -l";
+
+fn serve(data: &Data, cache: &TempDir) -> Server {
+    data.serve_with(belljar_in(cache).args(["serve", "--listen", "127.0.0.1:0"]))
+}
+
+fn count(sandbox: &Sandbox) -> String {
+    text(&sandbox.run(json!({ "language": "javascript", "code": "console.log('current')" }))["stdout"]).into()
+}
+
+/// One in which JavaScript's runtime is `counter.wat`.
+fn cache_with_an_earlier_runtime() -> TempDir {
+    let cache = cache_with(|name| !name.starts_with("javascript-"));
+    let wasm = wat::parse_file(format!("{REPOSITORY}/fixtures/stores/counter.wat")).unwrap();
+    let shared = belljar::Config::default().cache;
+    let add = |prefix: &str, files: &[(&str, &[u8])]| {
+        for entry in entries(&shared, prefix) {
+            let folder = cache.path().join(entry.file_name().unwrap());
+            fs::create_dir(&folder).unwrap();
+            files.iter().for_each(|(name, bytes)| fs::write(folder.join(name), bytes).unwrap());
+        }
+    };
+    add(
+        "javascript-wasm-",
+        &[("module.wasm", &wasm), ("module.blake3", blake3::hash(&wasm).to_hex().as_bytes())],
+    );
+    assert!(belljar_in(&cache).args(["setup", "javascript"]).output().unwrap().status.success());
+
+    // It needs none of JavaScript's files, and a fixture must hold none.
+    let image = entries(cache.path(), "javascript-image-").remove(0);
+    fs::write(image.join("layer.json"), "[]").unwrap();
+    fs::write(image.join("layer.pack"), "").unwrap();
+    entries(cache.path(), "javascript-parcel-")
+        .into_iter()
+        .for_each(|it| fs::remove_dir_all(it).unwrap());
+    cache
+}
+
+fn write_store() -> Data {
+    let cache = cache_with_an_earlier_runtime();
+    let server = serve(&Data::new(), &cache);
+    let sandbox =
+        server.sandbox_with(json!({ "seed": 1, "env": { "A": "b" }, "metadata": { "c": "d" } }));
+    sandbox.output_of(MAKE_FILES);
+    assert_eq!(count(&sandbox), "1");
+    sandbox.checkpoint();
+    sandbox.checkpoint_files();
+    sandbox.post("artifacts", json!({ "path": "a/short" })).expect(201);
+    assert_eq!(count(&sandbox), "2");
+    sandbox.pause();
+    server.stop()
+}
+
+fn assert_opens_whole(data: &Data) {
+    assert_eq!(data.store("verify").0, 0);
+    // So that the saved runtime must come from the store.
+    let cache = cache_with(|name| !name.contains("-saved-"));
+    let server = serve(data, &cache);
+    let first = |list: &str| -> Value { server.get(&format!("/v1/{list}")).json()[list].clone() };
+    let (described, checkpoints) = (&first("sandboxes")[0], first("checkpoints"));
+    assert_eq!(
+        (&described["status"], &described["seed"], &described["metadata"]),
+        (&json!("paused"), &json!(1), &json!({ "c": "d" }))
+    );
+    assert_eq!(
+        server.get(&format!("/artifacts/{}/x", text(&first("artifacts")[0]["id"]))).body,
+        b"short\n"
+    );
+
+    let (whole, files) = (server.fork(&checkpoints[0]), server.fork(&checkpoints[1]));
+    for hash in ["state_hash", "files_hash"] {
+        assert_eq!(whole.checkpoint()[hash], checkpoints[0][hash]);
+    }
+    for (sandbox, printed, log) in [
+        (server.find(text(&described["id"])), "3", "123"),
+        (whole, "2", "12"),
+        (files, "current\n", "1"),
+    ] {
+        assert_eq!((count(&sandbox), sandbox.read("log").body), (printed.into(), log.into()));
+        sandbox.pause();
+        assert_eq!(
+            sandbox.output_of(DESCRIBE_FILES),
+            "short\nt\na/b\n640 2 1000000000\nfifo\n602\n"
+        );
+        assert_eq!(sandbox.output_of("echo $A"), "b\n");
+    }
+    assert_eq!(count(&server.sandbox()), "current\n");
+}
+
+#[test]
+fn contexts_resume_on_the_runtime_that_they_were_saved_with() {
+    let data = write_store();
+    if let Some(keep) = std::env::var_os("BELLJAR_KEEP_STORE") {
+        copy(data.path(), keep.as_ref());
+    }
+    assert_opens_whole(&data);
+}
+
+#[test]
+fn a_version_1_store_opens_whole() {
+    let data = Data::new();
+    copy(&Path::new(REPOSITORY).join("fixtures/stores/1"), data.path());
+    assert_opens_whole(&data);
+}
+
+fn copy(from: &Path, to: &Path) {
+    for file in files_under(from) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
+}
