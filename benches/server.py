@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,9 @@ class Server:
             raise ConnectionError(f"{method} {path}: {text!r}")
         return json.loads(text or "null")
 
-    def create_sandbox(self) -> str:
+    def create_sandbox(self, options: object = None) -> str:
         """Returns its path."""
-        return f"/v1/sandboxes/{self.call('POST', '/v1/sandboxes')['id']}"
+        return f"/v1/sandboxes/{self.call('POST', '/v1/sandboxes', options)['id']}"
 
     def own_bytes(self) -> int:
         """Memory that is not shared with a file, page tables included."""
@@ -35,9 +36,12 @@ class Server:
 
 @contextlib.contextmanager
 def serve() -> Iterator[Server]:
-    subprocess.run(["belljar", "setup"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["belljar", "setup", "--seeded"], check=True, stdout=subprocess.DEVNULL)
     command = ["belljar", "serve", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryDirectory() as data,
+        subprocess.Popen([*command, "--data", data], stderr=subprocess.PIPE, text=True) as process,
+    ):
         try:
             assert process.stderr
             server = Server(process.pid, process.stderr.readline().strip().rpartition("/")[2])

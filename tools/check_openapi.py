@@ -16,6 +16,12 @@ with serve() as server:
         ("Execution", server.call("POST", "/v1/run", {"code": "open('f', 'w').close(); 1 / 0"})),
         ("Description", server.call("GET", f"{sandbox}/files")),
         ("Entry", server.call("GET", f"{sandbox}/files/f?stat=true")),
+        ("Checkpoint", server.call("POST", f"{sandbox}/checkpoints")),
+        ("CheckpointList", server.call("GET", "/v1/checkpoints")),
+        ("Artifact", server.call("POST", f"{sandbox}/artifacts", {"path": "f"})),
+        ("ArtifactList", server.call("GET", "/v1/artifacts")),
+        ("Sandbox", server.call("POST", f"{sandbox}/pause")),
+        ("Execution", server.call("POST", "/v1/run", {"code": "1", "seed": 1, "fuel": 1})),
         ("Envelope", server.call("POST", "/v1/tools/CODEINTERPRETER_EXECUTE_CODE", {})),
     ]
 for schema, reply in replies:

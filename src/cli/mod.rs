@@ -7,6 +7,7 @@ mod serve;
 mod settings;
 mod store;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -81,7 +82,11 @@ enum Command {
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
     let filter = EnvFilter::try_from_env("BELLJAR_LOG").unwrap_or_else(|_| "warn".into());
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr)
+        .init();
     ExitCode::from(start().unwrap_or_else(|error| {
         eprintln!("belljar: {error:#}");
         OUR_FAILURE

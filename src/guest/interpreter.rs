@@ -54,7 +54,8 @@ impl Interpreter {
 
         self.lineage.cells += 1;
         let end =
-            within_fuel(&member.system, guarded(&member, &family, self.run_and_report())).await;
+            within_fuel(&member.system, guarded(&member, &family, Box::pin(self.run_and_report())))
+                .await;
 
         let process = self.store.data_mut();
         let interrupted = process.is_interrupted();

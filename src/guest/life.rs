@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use wasmtime::Result;
 
 use super::engine::Ticking;
@@ -60,7 +61,7 @@ impl Start {
         let Process { membership, family, .. } = self.process();
         let (mut membership, family) = (membership.take().expect("it runs once"), family.clone());
         membership.member.system.note_waking();
-        let end = guarded(&membership.member, &family, self.run_each_program()).await;
+        let end = guarded(&membership.member, &family, self.run_each_program().boxed()).await;
         membership.status = end.status();
         (end, membership.member.name())
     }
@@ -96,10 +97,12 @@ impl Start {
 }
 
 /// Runs a guest under its signals and the clock. A panic in a host call ends only this process.
+///
+/// `work` is boxed because each wrapper around a future doubles its size.
 pub(super) async fn guarded(
     member: &Member,
     family: &Family,
-    work: impl Future<Output = Result<End>>,
+    work: BoxFuture<'_, Result<End>>,
 ) -> End {
     let work = member.supervise(member.cpu.measure(Ticking::during(work), family));
     match AssertUnwindSafe(work).catch_unwind().await {

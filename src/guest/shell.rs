@@ -62,7 +62,7 @@ pub async fn run_shell(
         }
         end
     };
-    let end = within_fuel(system, run_and_linger).await;
+    let end = within_fuel(system, Box::pin(run_and_linger)).await;
     system.end_call(&family, interrupted || matches!(end, End::OutOfFuel), &console).await;
     if !output_closed.is_cancelled() {
         console

@@ -217,7 +217,7 @@ impl Sandbox {
             )),
         }
         let deadline = Deadline::new(run.timeout.0, hung_up);
-        let running = execute(deadline.clone(), streams);
+        let running = Box::pin(execute(deadline.clone(), streams));
         let (outcome, fuel_used) = match system.world.schedule() {
             Some(schedule) => {
                 let (outcome, fuel) = schedule.drive(running, deadline, run.fuel).await;

@@ -88,8 +88,11 @@ impl TarStream {
         header.set_size(if kind.is_file() { inode.size() } else { 0 });
         let mut builder = Builder::new(Vec::new());
         match target {
-            Some(target) => builder.append_link(&mut header, path, target)?,
-            None => builder.append_data(&mut header, path, io::empty())?,
+            // Only for a long target, since this tidies a short one's dots and slashes away.
+            Some(target) if header.set_link_name_literal(&target).is_err() => {
+                builder.append_link(&mut header, path, target)?
+            }
+            _ => builder.append_data(&mut header, path, io::empty())?,
         }
         piece.append(builder.get_mut());
         Ok(())

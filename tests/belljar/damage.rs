@@ -141,9 +141,10 @@ fn a_full_disk_is_a_clear_error_loses_nothing_and_can_be_freed() {
         }
     };
     refused.assert_error(507, "storage_full", "disk is full");
+    sandbox.output_of("head -c 2M /dev/urandom > held-in-memory");
     for refused in [
         sandbox.post("pause", json!({})),
-        sandbox.post("artifacts", json!({ "path": "a" })),
+        sandbox.post("artifacts", json!({ "path": "held-in-memory" })),
         sandbox.file("PUT", "b", &noise(999, 9 << 20)),
     ] {
         refused.assert_error(507, "storage_full", "disk is full");

@@ -116,7 +116,7 @@ fn the_server_becomes_ready_and_answers_every_route_that_it_documents() {
 
     let document = server.get("/openapi.json").json();
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 10);
+    assert_eq!(paths.len(), 20);
     for (path, item) in paths {
         for method in item.as_object().unwrap().keys() {
             let path = path

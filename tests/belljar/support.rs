@@ -122,7 +122,7 @@ impl Reply {
     #[track_caller]
     pub fn assert_error(&self, status: u16, code: &str, cause: &str) {
         let error = &self.json()["error"];
-        assert_eq!((self.status, text(&error["code"])), (status, code), "{error}");
+        assert_eq!((self.status, &error["code"]), (status, &json!(code)), "{}", self.json());
         assert!(text(&error["message"]).contains(cause), "{error} does not mention {cause}");
     }
 }

@@ -106,7 +106,7 @@ fn assert_opens_whole(data: &Data) {
 fn contexts_resume_on_the_runtime_that_they_were_saved_with() {
     let data = write_store();
     if let Some(keep) = std::env::var_os("BELLJAR_KEEP_STORE") {
-        copy(data.path(), keep.as_ref());
+        keep_as_fixture(&data, keep.as_ref());
     }
     assert_opens_whole(&data);
 }
@@ -116,6 +116,17 @@ fn a_version_1_store_opens_whole() {
     let data = Data::new();
     copy(&Path::new(REPOSITORY).join("fixtures/stores/1"), data.path());
     assert_opens_whole(&data);
+}
+
+fn keep_as_fixture(data: &Data, folder: &Path) {
+    copy(data.path(), folder);
+    ["lock", "reserve"].into_iter().for_each(|name| fs::remove_file(folder.join(name)).unwrap());
+    let never_expire = "UPDATE records SET expires_at = 32503680000000,
+        details = json_set(details, '$.expires_at', '3000-01-01T00:00:00Z') WHERE kind = 'artifact'";
+    rusqlite::Connection::open(folder.join("records.sqlite"))
+        .unwrap()
+        .execute(never_expire, [])
+        .unwrap();
 }
 
 fn copy(from: &Path, to: &Path) {
