@@ -69,6 +69,10 @@ impl State {
     fn expiry(&self) -> Option<Instant> {
         (self.calls == 0 && !self.is_paused).then_some(self.idle_until)
     }
+
+    fn has_expired(&self) -> bool {
+        self.expiry().is_some_and(|at| Instant::now() >= at)
+    }
 }
 
 impl Lifetime {
@@ -128,6 +132,10 @@ impl Lifetime {
         self.changed.notify_one();
     }
 
+    pub fn is_due_to_pause(&self) -> bool {
+        self.on_expiry == OnExpiry::Pause && self.state.lock().has_expired()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ends_in(&self.state.lock())
     }
@@ -143,9 +151,7 @@ impl Lifetime {
     }
 
     fn ends_in(&self, state: &State) -> bool {
-        if self.on_expiry == OnExpiry::Delete
-            && state.expiry().is_some_and(|at| Instant::now() >= at)
-        {
+        if self.on_expiry == OnExpiry::Delete && state.has_expired() {
             self.ended.cancel();
         }
         self.ended.is_cancelled()

@@ -31,7 +31,7 @@ impl Sandbox {
                 biased;
                 () = state.lifetime.changed() => {}
                 Some(()) = at(expiry) => {
-                    if !state.lifetime.has_ended() && !self.try_to_leave(Leaving::Pause).await {
+                    if state.lifetime.is_due_to_pause() && !self.try_to_leave(Leaving::Pause).await {
                         state.lifetime.put_off_expiry(AGAIN_AFTER);
                     }
                 }

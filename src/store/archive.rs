@@ -38,9 +38,18 @@ pub(super) struct Archive {
     /// A write has failed for want of room since the last collection.
     pub was_full: AtomicBool,
     folder: Dir,
-    _lock: File,
+    _lock: FolderLock,
     /// Set if it is temporary, and so need not survive a power cut.
     scratch: Option<Scratch>,
+}
+
+struct FolderLock(File);
+
+impl Drop for FolderLock {
+    /// Closing would not do: a child that another thread is starting has a copy of the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }
 
 impl Archive {
@@ -78,7 +87,7 @@ impl Archive {
             copying_parcel: Mutex::default(),
             was_full: AtomicBool::new(false),
             folder,
-            _lock: lock,
+            _lock: FolderLock(lock),
             scratch,
         };
         archive.remove_unnamed_packs()?;

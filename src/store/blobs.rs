@@ -129,7 +129,8 @@ impl BlobStore {
             Opening::Closed => return Err(io::Error::other("the store has been closed")),
             Opening::Deferred => {
                 let scratch = Scratch::create(&self.0.spill.parent)?;
-                Arc::new(Archive::open(&scratch.path().to_owned(), Some(scratch))?)
+                let folder = scratch.path().to_owned();
+                Arc::new(Archive::open(&folder, Some(scratch))?)
             }
         };
         *opening = Opening::Open(archive.clone());

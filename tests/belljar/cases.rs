@@ -92,7 +92,11 @@ fn assert_cases_with(prefix: &str, options: Value, between_cells: fn(&Sandbox)) 
             _ => None,
         }
     };
-    let surprises: Vec<_> = cases.iter().filter_map(surprise).collect();
+    // With a seed, a sleep that would outlast a timeout takes no time.
+    let times_out =
+        |case: &Value| case["cells"].as_array().unwrap().iter().any(|it| it["status"] == "timeout");
+    let applies = |case: &&Value| options["seed"].is_null() || !times_out(case);
+    let surprises: Vec<_> = cases.iter().filter(applies).filter_map(surprise).collect();
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
 

@@ -114,7 +114,11 @@ fn assert_replays(runs: usize) {
         }
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| while !is_over.load(Relaxed) {});
+        scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
         let outcomes = [scope.spawn(replay), scope.spawn(replay)].map(|thread| thread.join());
         is_over.store(true, Relaxed);
         assert!(outcomes.iter().all(Result::is_ok));

@@ -77,3 +77,16 @@ async fn spinning_sandboxes_leave_room_for_another() {
     assert_eq!(execution.stdout, "1\n");
     belljar.shut_down().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_sandbox_that_is_held_past_its_keep_alive_is_neither_paused_nor_deleted() {
+    let belljar = Belljar::new(Config::default());
+    let keep_alive = Some(0.0.try_into().unwrap());
+    let options = SandboxOptions { keep_alive, ..SandboxOptions::default() };
+    let (held, timer) =
+        (belljar.create(options.clone()).await.unwrap(), belljar.create(options).await.unwrap());
+    let _hold = held.hold().unwrap();
+    crate::support::eventually("the other has expired", || belljar.get(timer.id()).is_err());
+    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    assert_eq!(belljar.get(held.id()).unwrap().info().status, belljar::SandboxStatus::Running);
+}
