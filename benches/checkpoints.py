@@ -92,7 +92,7 @@ def in_new_kernel(code: str) -> tuple[float, str]:
 def proportional_bytes(server: Server) -> int:
     """Mapped files count too, once each, and so do page tables."""
     rollup, status = (Path(f"/proc/{server.pid}/{name}").read_text() for name in ("smaps_rollup", "status"))
-    return sum(int(size) * 1024 for size in re.findall(r"^(?:Pss|SwapPss|VmPTE):\s+(\d+)", rollup + status, re.M))
+    return sum(int(size) * 1024 for size in re.findall(r"\b(?:Pss|SwapPss|VmPTE):\s+(\d+)", rollup + status))
 
 
 def fork_a_frame(server: Server, pickle: Path) -> bool:

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::header::{
-    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_RANGE, ETAG, HOST, IF_RANGE, RANGE, REFERRER_POLICY,
+    ACCEPT_RANGES, CACHE_CONTROL, CONTENT_RANGE, ETAG, HOST, IF_NONE_MATCH, IF_RANGE, RANGE,
+    REFERRER_POLICY,
 };
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -171,6 +172,9 @@ pub(super) async fn download(
     let Artifact { name, size, .. } = belljar.artifact(&id).await?;
     // It never changes, so its id is a strong validator.
     let tag = format!("\"{id}\"");
+    if request.get(IF_NONE_MATCH).is_some_and(|known| *known == tag) {
+        return Ok((StatusCode::NOT_MODIFIED, [(ETAG, tag)]).into_response());
+    }
     let Ok(range) = wanted_range(&request, &tag, size) else {
         let message = format!("the range is outside the artifact, which has {size} bytes");
         let error = ApiError::new(StatusCode::RANGE_NOT_SATISFIABLE, "invalid_range", message);

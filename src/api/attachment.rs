@@ -25,9 +25,13 @@ pub(super) fn encoded(name: &str) -> PercentEncode<'_> {
 
 /// If the stream fails, the connection is cut, so no client takes what it has for the whole.
 pub(super) fn attachment(name: &str, size: Option<u64>, stream: Pieces) -> Response {
+    // For clients such as curl, which read only the older form.
+    let plain = name.replace(|it| !matches!(it, ' '..='~') || "\"\\%;".contains(it), "_");
+    let disposition =
+        format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", encoded(name));
     let headers = [
         (CONTENT_TYPE, mime_guess::from_path(name).first_or_octet_stream().to_string()),
-        (CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{}", encoded(name))),
+        (CONTENT_DISPOSITION, disposition),
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
     ];

@@ -35,7 +35,7 @@ pub(super) struct RunRequest {
     /// By default 60.
     timeout: Option<Timeout>,
     /// The most that it may burn. It needs a sandbox with a seed.
-    fuel: Option<u64>,
+    fuel: Option<Fuel>,
     stdin: Option<String>,
     /// Changes the sandbox's.
     keep_alive: Option<KeepAlive>,
@@ -54,7 +54,7 @@ pub(super) struct RunOnceRequest {
     /// By default 60.
     timeout: Option<Timeout>,
     /// The most that it may burn. It needs a seed.
-    fuel: Option<u64>,
+    fuel: Option<Fuel>,
     stdin: Option<String>,
     /// Contents in base64, by path from `/home/user`.
     files: Option<BTreeMap<String, String>>,
@@ -68,6 +68,24 @@ pub(super) struct RunOnceRequest {
     metadata: Option<BTreeMap<String, String>>,
 }
 
+/// A whole number, which may be written as `1e9`.
+#[derive(Deserialize, ToSchema)]
+#[serde(try_from = "f64")]
+#[schema(value_type = u64)]
+struct Fuel(u64);
+
+impl TryFrom<f64> for Fuel {
+    type Error = &'static str;
+
+    fn try_from(fuel: f64) -> Result<Self, Self::Error> {
+        if fuel >= 1.0 && fuel.fract() == 0.0 {
+            Ok(Self(fuel as u64))
+        } else {
+            Err("use a whole number, at least 1")
+        }
+    }
+}
+
 fn default_context() -> Option<String> {
     Run::python("").context
 }
@@ -77,7 +95,7 @@ impl From<RunRequest> for Run {
         Self {
             context: request.context,
             timeout: request.timeout.unwrap_or_default(),
-            fuel: request.fuel,
+            fuel: request.fuel.map(|fuel| fuel.0),
             stdin: request.stdin.map(|text| Box::pin(Cursor::new(text)) as _),
             keep_alive: request.keep_alive,
             ..Self::new(request.language.unwrap_or_default(), request.code)

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::error::ApiError;
 use super::extract::{Body, NoOptions, Paging, Path, Query};
-use crate::sandbox::{Belljar, KeepAlive, Sandbox, SandboxInfo, SandboxOptions};
+use crate::sandbox::{Belljar, KeepAlive, OnExpiry, Sandbox, SandboxInfo, SandboxOptions};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct SandboxList {
@@ -21,7 +21,8 @@ pub(super) struct SandboxList {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SandboxUpdate {
-    keep_alive: KeepAlive,
+    keep_alive: Option<KeepAlive>,
+    on_expiry: Option<OnExpiry>,
 }
 
 /// Create a sandbox, empty or from a checkpoint
@@ -64,7 +65,7 @@ pub(super) async fn get(
     Ok(Json(belljar.get(&id)?.info()))
 }
 
-/// Change how long a sandbox lives, starting now
+/// Change how long a sandbox lives, starting now, or what happens to it then
 #[utoipa::path(
     patch, path = "/v1/sandboxes/{id}", operation_id = "update_sandbox", tag = "sandboxes", params(("id" = String, Path)),
     request_body = SandboxUpdate,
@@ -76,7 +77,7 @@ pub(super) async fn update(
     Body(update): Body<SandboxUpdate>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
     let sandbox = belljar.get(&id)?;
-    sandbox.set_keep_alive(update.keep_alive).await?;
+    sandbox.set_expiry(update.keep_alive, update.on_expiry).await?;
     Ok(Json(sandbox.info()))
 }
 

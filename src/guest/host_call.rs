@@ -104,6 +104,9 @@ async fn answer(
             Some(descriptor) => descriptors.set_mode(descriptor, "", mode)?,
             None => descriptors.set_mode(WORKING_FOLDER, &path, mode)?,
         },
+        // SQLite would take any error here for another's lock, and wait. Its next read fails instead.
+        Request::SetLock(LockChange { descriptor, .. }) | Request::CheckUnreserved(descriptor)
+            if descriptors.get(descriptor)?.unless_stale().is_err() => {}
         Request::SetLock(LockChange { descriptor, level }) => {
             let levels = [Lock::None, Lock::Shared, Lock::Reserved];
             let lock = levels.get(usize::from(level)).copied().unwrap_or(Lock::Exclusive);

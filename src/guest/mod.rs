@@ -38,6 +38,7 @@ pub use bundle::{MimeBundle, MimeData};
 pub use console::{Event, Stdin, Streams};
 pub use deadline::Deadline;
 pub use engine::{Metering, executor};
+pub use files::{OpenInodes, Replacement};
 pub use image::{Image, bake};
 pub use interpreter::Interpreter;
 pub use launch::{ENVIRONMENT, Executable, Programs, stub_for};

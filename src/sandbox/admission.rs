@@ -1,7 +1,7 @@
 //! Lets calls in: together, or one at a time where the whole sandbox must hold still.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::MutexGuard;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
@@ -27,6 +27,7 @@ pub(super) enum Intent {
 /// While one exists, the sandbox neither expires nor leaves memory unless its holder sees to that.
 pub(super) struct Admission {
     pub sandbox: Sandbox,
+    intent: Intent,
     shared: Option<OwnedRwLockReadGuard<()>>,
     alone: Option<OwnedRwLockWriteGuard<()>>,
     pub alive: CallGuard,
@@ -42,12 +43,12 @@ pub(super) struct Call {
 impl Sandbox {
     /// Loads it if need be. With a seed, it first waits for all earlier calls to end.
     pub(super) async fn begin(&self, intent: Intent) -> Result<Call, Error> {
-        let (mut admission, gate) = (self.arrive()?, self.0.gate.clone());
+        let (mut admission, gate) = (self.arrive(intent)?, self.0.gate.clone());
         match self.0.profile.seed {
             Some(_) => admission.alone = Some(gate.write_owned().await),
             None => admission.shared = Some(gate.read_owned().await),
         }
-        self.let_in()?;
+        self.let_in().await?;
         let live = self.standing().live.clone();
         let (live, admission) = match live {
             Some(live) => (live, admission),
@@ -58,13 +59,13 @@ impl Sandbox {
 
     /// Keeps all other calls out, or else fails with [`Error::Busy`].
     pub(super) async fn admit_alone(&self, action: &str) -> Result<Admission, Error> {
-        let mut admission = self.arrive()?;
+        let mut admission = self.arrive(Intent::Change)?;
         admission.alone = Some(self.shut_gate(PATIENCE).await.ok_or_else(|| {
             Error::Busy(format!(
                 "the sandbox cannot be {action} while a call is running; try again when it has ended"
             ))
         })?);
-        self.let_in().map(|()| admission)
+        self.let_in().await.map(|()| admission)
     }
 
     pub(super) async fn shut_gate(&self, patience: Duration) -> Option<OwnedRwLockWriteGuard<()>> {
@@ -77,34 +78,42 @@ impl Sandbox {
         executor().spawn(waiting).await.ok()?.ok()
     }
 
-    fn arrive(&self) -> Result<Admission, Error> {
+    fn arrive(&self, intent: Intent) -> Result<Admission, Error> {
         self.check_open()?;
         let (alive, mut standing) = (self.keep_from_expiring()?, self.standing());
-        standing.calls += 1;
-        standing.optional_save.take().inspect(|save| save.cancel());
-        Ok(Admission { sandbox: self.clone(), shared: None, alone: None, alive })
+        standing.calls.begin();
+        if intent == Intent::Change {
+            standing.changing.begin();
+        }
+        Ok(Admission { sandbox: self.clone(), intent, shared: None, alone: None, alive })
     }
 
-    fn let_in(&self) -> Result<(), Error> {
+    async fn let_in(&self) -> Result<(), Error> {
         self.check_open()?;
-        if std::mem::take(&mut self.standing().flags.rolled_back) {
-            return Err(Error::RolledBack);
+        if !std::mem::take(&mut self.standing().flags.rolled_back) {
+            return Ok(());
         }
-        Ok(())
+        // If this fails, it may only be said twice.
+        let _ = self.storing(|storing| Ok(storing.rewrite_record()?)).await;
+        Err(Error::RolledBack)
     }
 }
 
 impl Drop for Admission {
     fn drop(&mut self) {
         let mut standing = self.sandbox.standing();
-        standing.calls -= 1;
-        standing.idle_since = Instant::now();
+        standing.calls.end();
+        if self.intent == Intent::Change {
+            standing.changing.end();
+        }
     }
 }
 
 impl Call {
+    /// Once the node is stopping, a change might come after the last save.
     pub fn tree(&self) -> Result<MutexGuard<'_, Tree>, Error> {
-        self.admission.sandbox.check_alive().map(|()| self.live.system.tree.lock())
+        let tree = self.live.system.tree.lock();
+        self.admission.sandbox.check_open().map(|()| tree)
     }
 
     /// To be called just before the call's first change, which then has a time of its own.

@@ -78,6 +78,9 @@ impl Sandbox {
             Error::File { path, cause: FsError::IsDirectory } => Error::Invalid(format!(
                 "{path} is a folder; pack it with tar or zip, and publish that file"
             )),
+            Error::File { path, cause: FsError::Invalid } => {
+                Error::Invalid(format!("{path} is not a regular file"))
+            }
             other => other,
         })?;
         let (id, sandbox_id, blobs) = (new_id()?, self.id().to_owned(), self.0.node.blobs.clone());

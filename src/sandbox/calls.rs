@@ -100,15 +100,24 @@ impl Sandbox {
 
     fn cell_job(&self, image: Arc<Image>, run: Run, caller: Caller) -> Result<Job, Error> {
         let (sandbox, live) = (self.clone(), caller.call.live.clone());
-        let context = live.contexts.find_or_add(run.language.runtime(), run.context.clone())?;
-        run.keep_alive.map(|keep_alive| caller.call.admission.alive.set_keep_alive(keep_alive));
+        let slot = live.contexts.find_or_add(run.language.runtime(), run.context.clone())?;
+        caller.call.admission.alive.change_terms(run.keep_alive, None);
         let job = async move {
             let hung_up = caller.hung_up.clone();
-            let Some(mut context) = hung_up.run_until_cancelled(context.lock_owned()).await else {
+            let Some(mut context) =
+                hung_up.run_until_cancelled(slot.context.clone().lock_owned()).await
+            else {
                 return;
             };
             let is_throwaway = run.context.is_none();
             let execution = sandbox.run_cell(&live, &mut context, &image, run, hung_up).await;
+            // Stopping must not cost more than a crash would have.
+            if context.interpreter.is_none()
+                && sandbox.0.node.stopping.is_cancelled()
+                && context.fall_back_on(slot.last_saved.lock().clone())
+            {
+                sandbox.standing().flags.rolled_back = true;
+            }
             let kept = (!is_throwaway).then_some(context);
             caller.answer(execution, kept).await;
         };
@@ -119,7 +128,7 @@ impl Sandbox {
         let (sandbox, live) = (self.clone(), caller.call.live.clone());
         let place =
             live.system.take_place_for_shell().ok_or_else(|| Error::no_place(&live.system))?;
-        run.keep_alive.map(|keep_alive| caller.call.admission.alive.set_keep_alive(keep_alive));
+        caller.call.admission.alive.change_terms(run.keep_alive, None);
         let job = async move {
             let execution =
                 sandbox.run_command(&live, (bash, place), run, caller.hung_up.clone()).await;

@@ -16,7 +16,7 @@ use super::transfer::{Pieces, pieces};
 use super::value::Value;
 use super::{Belljar, Error, Limits, Page, Sandbox};
 use crate::store::{Batch, Blob, Durability, Edit, Record, damaged};
-use crate::vfs::{Clock, SavedTree, TarStream};
+use crate::vfs::{Clock, Quota, SavedTree, TarStream};
 
 const CHECKPOINT: &str = "checkpoint";
 const MAX_NAME: usize = 256;
@@ -137,13 +137,15 @@ impl Storing<'_> {
             root
         } else {
             let (files, saving) = (Value::load(&root)?.files, Saving::whole(Durability::Written));
-            self.wake()?.save(&state.profile.env, saving, |batch, value, _| {
-                Ok((value.with_files(files).save(batch)?, Vec::new()))
+            let live = self.wake()?;
+            live.save(&state.profile.env, saving, |batch, value, _| {
+                let value = value.with_files(files, &live.system.tree.lock());
+                Ok((value.save(batch)?, Vec::new()))
             })?
         };
         let flags = self.0.standing().flags;
         let flags = Flags { is_copy: has_memory, ended_jobs: flags.ended_jobs + jobs, ..flags };
-        self.install(Some(root), flags, Durability::Synced).map(drop)
+        self.adopt(Some(root), flags, Durability::Synced).map(drop)
     }
 }
 
@@ -191,7 +193,11 @@ impl Belljar {
         let mut archive = self
             .in_store(move |node| {
                 let files = node.trees.load(&Value::load(&node.find_checkpoint(&id)?.0)?.files)?;
-                Ok(TarStream::of_home(files.thaw(files.used(), Clock::Fixed, node.blobs.clone())))
+                Ok(TarStream::of_home(files.thaw(
+                    Quota::default(),
+                    Clock::Fixed,
+                    node.blobs.clone(),
+                )))
             })
             .await?;
         pieces(move || Ok(archive.next_piece()?)).await

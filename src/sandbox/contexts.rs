@@ -6,10 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Error;
+use super::hold::Hold;
 use super::value::{ContextKey, Notices, SavedContext, Variables};
-use crate::guest::{Interpreter, Place, System};
+use crate::guest::{Interpreter, OpenInodes, Place, System};
 use crate::setup::Runtime;
 use crate::store::Blob;
+use crate::vfs::Ino;
 
 /// The lock is fair, so calls to one context run in the order they came.
 pub(super) type SharedContext = Arc<tokio::sync::Mutex<Context>>;
@@ -29,8 +31,8 @@ pub(super) struct Slot {
 pub(super) struct Context {
     /// Started by the first call, and again after one has ended it.
     pub interpreter: Option<Interpreter>,
-    /// Its interpreter, until the sandbox first runs code after being loaded.
-    pub dormant: Option<Variables<Blob>>,
+    /// Its interpreter, until the sandbox first runs code after being loaded, and its open files.
+    pub dormant: Option<(Variables<Blob>, Vec<Hold>)>,
     pub notices: Notices,
     place: Option<Place>,
 }
@@ -47,6 +49,15 @@ impl Context {
         self.notices = Notices { lost: true, ..Notices::default() };
     }
 
+    /// For one that is only to be saved now. Says whether there were any to go back to.
+    pub fn fall_back_on(&mut self, saved: Option<SavedContext>) -> bool {
+        let Some(SavedContext { variables: Some(variables), notices }) = saved else {
+            return false;
+        };
+        (self.dormant, self.notices) = (Some((variables, Vec::new())), notices);
+        true
+    }
+
     pub fn free(&mut self) {
         (self.interpreter, self.dormant, self.place) = (None, None, None);
     }
@@ -58,18 +69,14 @@ impl Contexts {
     }
 
     /// The context with this name, or a throwaway one.
-    pub fn find_or_add(
-        &self,
-        runtime: Runtime,
-        name: Option<String>,
-    ) -> Result<SharedContext, Error> {
-        let Some(name) = name else { return Ok(self.new_slot(None)?.context) };
+    pub fn find_or_add(&self, runtime: Runtime, name: Option<String>) -> Result<Arc<Slot>, Error> {
+        let Some(name) = name else { return Ok(self.new_slot(None)?.into()) };
         let (mut named, key) = (self.named.lock(), (runtime, name));
         if let Some(slot) = named.get(&key) {
-            return Ok(slot.context.clone());
+            return Ok(slot.clone());
         }
         let slot = self.new_slot(None)?;
-        Ok(named.entry(key).or_insert(slot.into()).context.clone())
+        Ok(named.entry(key).or_insert(slot.into()).clone())
     }
 
     pub fn add_saved(&self, key: ContextKey, saved: SavedContext) -> Result<(), Error> {
@@ -106,6 +113,16 @@ impl Contexts {
         let place = self.system.take_place().ok_or_else(|| Error::no_place(&self.system))?;
         let (dormant, notices) =
             saved.clone().map(|it| (it.variables, it.notices)).unwrap_or_default();
+        let dormant = dormant.map(|variables| {
+            let hold = |ino: &u64| {
+                let tree = self.system.tree.clone();
+                let ino = tree.lock().open_saved(Ino(*ino)).ok()?;
+                Some(Hold { tree, ino })
+            };
+            let OpenInodes { files, folder } = &variables.open_inodes;
+            let holds = files.iter().chain(folder).filter_map(hold).collect();
+            (variables, holds)
+        });
         let context = Context { interpreter: None, dormant, notices, place: Some(place) };
         Ok(Slot { context: Arc::new(context.into()), last_saved: saved.into() })
     }

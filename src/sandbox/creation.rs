@@ -9,7 +9,7 @@ use super::lifetime::{CallGuard, Lifetime};
 use super::live::Live;
 use super::node::Node;
 use super::record::{Flags, Profile, SANDBOX, SandboxRecord};
-use super::residence::Standing;
+use super::standing::Standing;
 use super::value::{Environment, Value};
 use super::{Belljar, Error, Limits, Sandbox, SandboxOptions};
 use crate::guest::executor;
@@ -61,10 +61,12 @@ impl Belljar {
             env,
             limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
             seed: options.seed.or(seed),
-            on_expiry: options.on_expiry.unwrap_or_default(),
         };
-        let lifetime =
-            Lifetime::new(options.keep_alive.unwrap_or_default(), profile.on_expiry, None);
+        let lifetime = Lifetime::new(
+            options.keep_alive.unwrap_or_default(),
+            options.on_expiry.unwrap_or_default(),
+            None,
+        );
         let flags = Flags { is_copy: root.is_some(), ..Flags::default() };
         let standing = Standing::new(root.clone(), flags);
         let sandbox =
@@ -75,13 +77,16 @@ impl Belljar {
             sandbox.standing().live = Some(Live::empty(&sandbox.0));
             return Ok(sandbox);
         }
+        // If this fails or is dropped, nobody has its id.
+        let unclaimed = sandbox.0.lifetime.ended.clone().drop_guard();
         let loading = sandbox.storing(move |storing| {
-            let lifetime = &storing.0.0.lifetime;
-            let installed =
-                lifetime.while_being_made(|| storing.install(root, flags, Durability::Written));
-            installed.inspect_err(|_| lifetime.end())
+            let state = &storing.0.0;
+            state.node.blobs.with_room(|| Ok(()))?;
+            state.lifetime.while_being_made(|| storing.adopt(root, flags, Durability::Written))
         });
-        loading.await.map(|_| sandbox.clone())
+        loading.await?;
+        unclaimed.disarm();
+        Ok(sandbox)
     }
 
     async fn origin(&self, checkpoint: Option<String>) -> Result<Origin, Error> {
@@ -106,12 +111,12 @@ impl Node {
     /// Takes on the sandboxes that the store has. Each is loaded by its next call. It blocks.
     pub fn adopt_records(self: &Arc<Self>) -> std::io::Result<()> {
         for Record { id, root, details, .. } in self.blobs.records(SANDBOX, None, 0, usize::MAX)? {
-            let SandboxRecord { profile, keep_alive, expires_at, mut flags } = details;
+            let SandboxRecord { profile, keep_alive, on_expiry, expires_at, mut flags } = details;
             // The calls that were lost have drawn this value's random numbers already.
             flags.is_copy |= flags.rolled_back;
             let time_left = expires_at
                 .map(|at| Duration::try_from(at.duration_since(now())).unwrap_or_default());
-            let lifetime = Lifetime::new(keep_alive, profile.on_expiry, time_left);
+            let lifetime = Lifetime::new(keep_alive, on_expiry, time_left);
             lifetime.set_paused(flags.is_paused);
             let sandbox = Sandbox::new(
                 self.clone(),

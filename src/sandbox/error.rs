@@ -29,7 +29,9 @@ pub enum Error {
     )]
     NoSandbox(String),
     /// No checkpoint has this id.
-    #[error("no checkpoint has the id {0:.64}: it was deleted or never existed")]
+    #[error(
+        "no checkpoint has the id {0:.64}: it was deleted or never existed; use a checkpoint's id, not its name"
+    )]
     NoCheckpoint(String),
     /// No artifact has this id.
     #[error("no artifact has the id {0:.64}: it was deleted, expired long ago or never existed")]
@@ -42,7 +44,7 @@ pub enum Error {
     Busy(String),
     /// The process that had the sandbox died. This is said once.
     #[error(
-        "the server was stopped without warning, so the sandbox is back at its last save and its latest calls may be \
+        "the server stopped before the sandbox could be saved, so it is back at its last save and its latest calls may be \
          undone; this call did not run, and can be sent again"
     )]
     RolledBack,

@@ -15,7 +15,8 @@ use super::files::blocking;
 use super::lifetime::{CallGuard, Lifetime};
 use super::node::Node;
 use super::record::Profile;
-use super::residence::{Leaving, Standing};
+use super::residence::Leaving;
+use super::standing::Standing;
 use super::{Error, KeepAlive, Limits, OnExpiry};
 use crate::vfs::Clock;
 
@@ -66,7 +67,7 @@ pub struct SandboxInfo {
     pub metadata: BTreeMap<String, String>,
     /// If not, its next call loads it from the store.
     pub in_memory: bool,
-    /// No call is running, and all that calls and jobs have done is in the store.
+    /// Nothing is changing it, and all that calls and jobs have done is in the store.
     pub saved: bool,
     /// How many background jobs a pause, a restore or a restart has ended since it last ran code.
     pub ended_jobs: usize,
@@ -119,27 +120,33 @@ impl Sandbox {
             status: if is_paused { SandboxStatus::Paused } else { SandboxStatus::Running },
             created_at: profile.created_at,
             expires_at: (!is_paused).then(|| now() + time_left),
-            on_expiry: profile.on_expiry,
+            on_expiry: lifetime.terms().1,
             seed: profile.seed,
             limits: profile.limits,
             metadata: profile.metadata.clone(),
             in_memory: standing.live.is_some(),
-            saved: standing.calls == 0 && standing.is_saved(),
+            saved: standing.changing.is_idle() && standing.is_saved(),
             ended_jobs: standing.flags.ended_jobs,
         }
     }
 
-    /// Sets how long it lives after each call, starting now.
+    /// Changes how long it lives after each call, starting now, or what happens to it then.
     ///
     /// # Errors
     /// If it cannot be resumed, or its record cannot be written.
-    pub async fn set_keep_alive(&self, keep_alive: KeepAlive) -> Result<(), Error> {
+    pub async fn set_expiry(
+        &self,
+        keep_alive: Option<KeepAlive>,
+        on_expiry: Option<OnExpiry>,
+    ) -> Result<(), Error> {
         let call = self.begin(Intent::Read).await?;
         self.storing(move |storing| {
-            let old = call.admission.alive.set_keep_alive(keep_alive);
+            let (call, old) = (call, storing.0.0.lifetime.terms());
+            let alive = &call.admission.alive;
+            alive.change_terms(keep_alive, on_expiry);
             Ok(storing
                 .rewrite_record()
-                .inspect_err(|_| _ = call.admission.alive.set_keep_alive(old))?)
+                .inspect_err(|_| alive.change_terms(Some(old.0), Some(old.1)))?)
         })
         .await
     }
@@ -164,7 +171,8 @@ impl Sandbox {
     /// If its record cannot be removed from the store.
     pub async fn delete(&self) -> Result<(), Error> {
         self.0.node.check_running()?;
-        self.standing().optional_save.take().inspect(|save| save.cancel());
+        self.standing().changing.cancel_optional_work();
+        self.standing().calls.cancel_optional_work();
         self.storing(|storing| Ok(storing.delete()?)).await?;
         self.0.freed.cancelled().await;
         Ok(())
@@ -205,13 +213,10 @@ impl Sandbox {
         self.0.lifetime.begin_call().ok_or_else(|| self.gone())
     }
 
-    pub(super) fn check_alive(&self) -> Result<(), Error> {
-        if self.is_alive() { Ok(()) } else { Err(self.gone()) }
-    }
-
     /// Fails unless it may take a new call.
     pub(super) fn check_open(&self) -> Result<(), Error> {
-        self.0.node.check_running().and_then(|()| self.check_alive())
+        self.0.node.check_running()?;
+        if self.is_alive() { Ok(()) } else { Err(self.gone()) }
     }
 
     pub(super) fn gone(&self) -> Error {

@@ -6,15 +6,13 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use tokio::time::sleep;
 
-use super::Belljar;
 use super::node::Node;
 use super::residence::Leaving;
+use super::{Belljar, Sandbox};
 use crate::guest::executor;
+use crate::store::BlobStore;
 
 const MEMORY_CHECK: Duration = Duration::from_millis(200);
-
-/// After a sandbox could not be unloaded, which may be for want of disk.
-const RETRY: Duration = Duration::from_secs(2);
 
 /// Each takes about a dozen of the 65,530 mappings that Linux allows a process.
 const MOST_IN_MEMORY: usize = 2500;
@@ -32,36 +30,28 @@ fn still_running(node: &Weak<Node>) -> Option<Arc<Node>> {
 }
 
 async fn keep_within_budget(node: Weak<Node>) {
-    let mut rest = MEMORY_CHECK;
     loop {
-        sleep(rest).await;
+        sleep(MEMORY_CHECK).await;
         let Some(node) = still_running(&node) else { return };
-        let unloading = futures_util::stream::iter(node.choose_to_unload())
-            .map(async |sandbox| {
-                sandbox.try_to_leave(Leaving::Unload).await || sandbox.standing().calls > 0
-            })
-            .buffer_unordered(4);
-        let all_went = unloading.fold(true, async |all, went| all && went).await;
-        rest = if all_went { MEMORY_CHECK } else { RETRY };
+        let unload = async |sandbox: Sandbox| _ = sandbox.try_to_leave(Leaving::Unload).await;
+        futures_util::stream::iter(node.choose_to_unload()).for_each_concurrent(4, unload).await;
     }
 }
 
 impl Node {
     /// The idle ones that are past their time, and then the least recently used until the rest fit.
-    fn choose_to_unload(&self) -> Vec<super::Sandbox> {
+    fn choose_to_unload(&self) -> Vec<Sandbox> {
         let (mut idle, mut bytes, mut count) = (Vec::new(), 0, 0);
         let sandboxes: Vec<_> = self.sandboxes.lock().values().cloned().collect();
         for sandbox in sandboxes {
             let standing = sandbox.standing();
-            let (Some(live), calls, since) =
-                (standing.live.clone(), standing.calls, standing.idle_since)
-            else {
-                continue;
-            };
+            let Some(live) = standing.live.clone() else { continue };
+            let may_go = standing.calls.is_idle() && Instant::now() >= standing.stays_until;
+            let since = standing.calls.idle_since;
             drop(standing);
             let footprint = live.footprint();
             (bytes, count) = (bytes + footprint, count + 1);
-            if calls == 0 && live.system.job_count() == 0 {
+            if may_go && live.system.job_count() == 0 {
                 idle.push((since, footprint, sandbox));
             }
         }
@@ -84,7 +74,7 @@ async fn collect_now_and_then(node: Weak<Node>) {
             continue;
         }
         let started = Instant::now();
-        if let Err(error) = Belljar(node).collect_if(crate::store::BlobStore::has_garbage).await {
+        if let Err(error) = Belljar(node).collect_if(BlobStore::has_garbage).await {
             tracing::error!("could not collect garbage: {}", error.for_caller());
         }
         next = Instant::now() + COLLECTION_REST.max(started.elapsed() * 10);

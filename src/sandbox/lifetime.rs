@@ -50,13 +50,13 @@ impl From<KeepAlive> for f64 {
 
 pub(super) struct Lifetime {
     state: Mutex<State>,
-    on_expiry: OnExpiry,
     changed: Notify,
     pub ended: CancellationToken,
 }
 
 struct State {
     keep_alive: KeepAlive,
+    on_expiry: OnExpiry,
     calls: usize,
     idle_until: Instant,
     is_paused: bool,
@@ -83,8 +83,9 @@ impl Lifetime {
         time_left: Option<Duration>,
     ) -> Arc<Self> {
         let idle_until = Instant::now() + time_left.unwrap_or(keep_alive.0.max(FIRST_CALL));
-        let state = Mutex::new(State { keep_alive, calls: 0, idle_until, is_paused: false });
-        Arc::new(Self { state, on_expiry, changed: Notify::new(), ended: CancellationToken::new() })
+        let state =
+            Mutex::new(State { keep_alive, on_expiry, calls: 0, idle_until, is_paused: false });
+        Arc::new(Self { state, changed: Notify::new(), ended: CancellationToken::new() })
     }
 
     pub fn begin_call(self: &Arc<Self>) -> Option<CallGuard> {
@@ -100,7 +101,7 @@ impl Lifetime {
     pub fn while_being_made<T>(&self, make: impl FnOnce() -> T) -> T {
         self.state.lock().calls += 1;
         let made = make();
-        self.put_off_expiry(self.keep_alive().0.max(FIRST_CALL));
+        self.put_off_expiry(self.terms().0.0.max(FIRST_CALL));
         self.state.lock().calls -= 1;
         self.changed.notify_one();
         made
@@ -112,8 +113,9 @@ impl Lifetime {
         state.idle_until = state.idle_until.max(Instant::now() + delay);
     }
 
-    pub fn keep_alive(&self) -> KeepAlive {
-        self.state.lock().keep_alive
+    pub fn terms(&self) -> (KeepAlive, OnExpiry) {
+        let state = self.state.lock();
+        (state.keep_alive, state.on_expiry)
     }
 
     /// None during a call, and while it is paused.
@@ -133,7 +135,8 @@ impl Lifetime {
     }
 
     pub fn is_due_to_pause(&self) -> bool {
-        self.on_expiry == OnExpiry::Pause && self.state.lock().has_expired()
+        let state = self.state.lock();
+        state.on_expiry == OnExpiry::Pause && state.has_expired()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -142,16 +145,15 @@ impl Lifetime {
 
     pub fn end(&self) {
         self.ended.cancel();
-        self.changed.notify_one();
     }
 
     /// Has one waiter, the sandbox's supervisor.
     pub async fn changed(&self) {
-        self.changed.notified().await;
+        self.ended.run_until_cancelled(self.changed.notified()).await;
     }
 
     fn ends_in(&self, state: &State) -> bool {
-        if self.on_expiry == OnExpiry::Delete && state.has_expired() {
+        if state.on_expiry == OnExpiry::Delete && state.has_expired() {
             self.ended.cancel();
         }
         self.ended.is_cancelled()
@@ -159,9 +161,10 @@ impl Lifetime {
 }
 
 impl CallGuard {
-    /// Returns the old one.
-    pub fn set_keep_alive(&self, keep_alive: KeepAlive) -> KeepAlive {
-        std::mem::replace(&mut self.0.state.lock().keep_alive, keep_alive)
+    pub fn change_terms(&self, keep_alive: Option<KeepAlive>, on_expiry: Option<OnExpiry>) {
+        let mut state = self.0.state.lock();
+        state.keep_alive = keep_alive.unwrap_or(state.keep_alive);
+        state.on_expiry = on_expiry.unwrap_or(state.on_expiry);
     }
 }
 

@@ -43,13 +43,22 @@ impl Live {
     }
 
     /// It blocks. Contexts wait for [`Self::revive`], so files can be had whatever becomes of them.
-    pub fn load(sandbox: &State, value: Value) -> Result<Arc<Self>, Error> {
+    ///
+    /// A value that `is_foreign`, being a checkpoint's, may not fit its limits.
+    pub fn load(sandbox: &State, value: Value, is_foreign: bool) -> Result<Arc<Self>, Error> {
         let files = sandbox.node.trees.load(&value.files)?;
-        value.check_fits(files.used(), sandbox.profile.limits)?;
         let live = Self::start(sandbox, Some((&value, files)));
-        let added =
-            value.contexts.into_iter().try_for_each(|it| live.contexts.add_saved(it.0, it.1));
-        added.inspect_err(|_| live.stop.cancel()).map(|()| live)
+        let added = value
+            .contexts
+            .clone()
+            .into_iter()
+            .try_for_each(|it| live.contexts.add_saved(it.0, it.1));
+        let mut tree = live.system.tree.lock();
+        tree.free_orphans();
+        let (_, used) = tree.accounts();
+        drop(tree);
+        let fits = if is_foreign { value.check_fits(used, sandbox.profile.limits) } else { Ok(()) };
+        fits.and(added).inspect_err(|_| live.stop.cancel()).map(|()| live)
     }
 
     fn start(sandbox: &State, saved: Option<(&Value, Arc<SavedTree>)>) -> Arc<Self> {
@@ -63,10 +72,6 @@ impl Live {
             None => Tree::new(quota, world.clock(), node.blobs.clone()),
         };
         tree.mount(commands());
-        // No context is left to open them again.
-        if value.is_some_and(|value| value.variables().all(|(_, it)| it.has_stale_files)) {
-            tree.free_orphans();
-        }
 
         let editions = Editions::new(node.clone(), world.metering(), value);
         let (jobs, queue) = mpsc::unbounded_channel();
@@ -132,16 +137,16 @@ impl Live {
             let mut loading = Loading::new(&live.system, &live.editions.node.segments);
             for (key, slot) in live.contexts.all() {
                 let mut context = slot.context.blocking_lock();
-                let Some(saved) = &context.dormant else { continue };
+                let Some((saved, _)) = &context.dormant else { continue };
                 let image = loaded.iter().find_map(|programs| programs.get(key.0.name()));
                 let Some(Executable::Interpreter(image)) = image else {
                     return Err(unloadable(&key, crate::store::damaged("it names no runtime")));
                 };
-                let interpreter = loading.load(&saved.interpreter, image, saved.has_stale_files);
+                let interpreter =
+                    loading.load(&saved.interpreter, image, saved.replacement.as_ref());
                 context.interpreter = Some(interpreter.map_err(|error| unloadable(&key, error))?);
                 context.dormant = None;
             }
-            live.system.tree.lock().free_orphans();
             *is_revived = true;
             Ok(())
         })

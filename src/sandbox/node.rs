@@ -236,10 +236,11 @@ async fn put_away(sandbox: Sandbox) -> Result<(), Error> {
     let alone = sandbox.shut_gate(LAST_WAIT).await;
     let left = sandbox.storing(move |storing| {
         let _alone = alone;
-        if storing.0.is_alive() {
-            storing.leave(Leaving::Stop, CancellationToken::new())
-        } else {
-            Ok(storing.delete()?)
+        let is_in_memory = storing.0.standing().live.is_some();
+        match storing.0.is_alive() {
+            true if is_in_memory => storing.leave(Leaving::Stop, CancellationToken::new()),
+            true => Ok(()),
+            false => Ok(storing.delete()?),
         }
     });
     left.await

@@ -18,13 +18,13 @@ pub(super) struct Profile {
     pub env: Environment,
     pub limits: Limits,
     pub seed: Option<u64>,
-    pub on_expiry: OnExpiry,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SandboxRecord {
     pub profile: Profile,
     pub keep_alive: KeepAlive,
+    pub on_expiry: OnExpiry,
     /// None while it is in memory, since calls put expiry off without writing that down.
     pub expires_at: Option<Timestamp>,
     pub flags: Flags,

@@ -5,7 +5,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 
@@ -20,22 +19,6 @@ use crate::guest::executor;
 use crate::store::{Batch, Blob, Durability, Edit};
 use crate::vfs::SavedTree;
 
-pub(super) struct Standing {
-    pub live: Option<Arc<Live>>,
-    /// Its last saved value. Until there is one, that is an empty sandbox.
-    pub root: Option<Blob>,
-    pub flags: Flags,
-    /// Counts the calls that have changed it.
-    pub changes: u64,
-    /// That count, and how many jobs were running, when `root` was saved.
-    pub saved: (u64, usize),
-    /// Those that have been admitted or are waiting to be.
-    pub calls: usize,
-    pub idle_since: Instant,
-    /// For a save that a call should not have to wait for.
-    pub optional_save: Option<CancellationToken>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Leaving {
     Pause,
@@ -47,27 +30,6 @@ pub(super) enum Leaving {
 
 /// Proof that no other save, load or deletion of this sandbox is under way.
 pub(super) struct Storing<'a>(pub &'a Sandbox);
-
-impl Standing {
-    pub fn new(root: Option<Blob>, flags: Flags) -> Self {
-        let idle_since = Instant::now();
-        Self {
-            live: None,
-            root,
-            flags,
-            changes: 0,
-            saved: (0, 0),
-            calls: 0,
-            idle_since,
-            optional_save: None,
-        }
-    }
-
-    /// Jobs change a sandbox without any call.
-    pub fn is_saved(&self) -> bool {
-        self.saved == (self.changes, 0)
-    }
-}
 
 impl Sandbox {
     pub(super) async fn storing<T: Send + 'static>(
@@ -93,13 +55,23 @@ impl Storing<'_> {
         let (root, flags) = (standing.root.clone(), standing.flags);
         drop(standing);
         // Synced, or a power cut could undo later calls and leave no sign of that.
-        self.install(root, flags, Durability::Synced)
+        self.install(root, false, flags, Durability::Synced)
     }
 
-    /// Makes `root` its value, in place of any that is in memory.
-    pub fn install(
+    /// Makes `root` its value, in place of any that is in memory, if it fits.
+    pub fn adopt(
         &self,
         root: Option<Blob>,
+        flags: Flags,
+        durability: Durability,
+    ) -> Result<Arc<Live>, Error> {
+        self.install(root, true, flags, durability)
+    }
+
+    fn install(
+        &self,
+        root: Option<Blob>,
+        is_foreign: bool,
         flags: Flags,
         durability: Durability,
     ) -> Result<Arc<Live>, Error> {
@@ -107,7 +79,7 @@ impl Storing<'_> {
         self.0.check_open()?;
         let live = match &root {
             None => Live::empty(state),
-            Some(root) => Live::load(state, self.load_value(root, flags)?)?,
+            Some(root) => Live::load(state, self.load_value(root, flags)?, is_foreign)?,
         };
         let flags = Flags { is_paused: false, ..flags };
         if let Some(edit) = self.edit(root.clone(), flags, true) {
@@ -211,9 +183,11 @@ impl Storing<'_> {
             return None;
         }
         flags.rolled_back |= is_in_memory && state.node.config.save == SaveMode::Idle;
+        let (keep_alive, on_expiry) = state.lifetime.terms();
         let record = SandboxRecord {
             profile: state.profile.clone(),
-            keep_alive: state.lifetime.keep_alive(),
+            keep_alive,
+            on_expiry,
             expires_at: (!is_in_memory).then(|| now() + state.lifetime.time_left()),
             flags,
         };

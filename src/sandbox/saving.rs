@@ -110,12 +110,14 @@ impl Context {
         to_confirm: &mut Vec<SavedInterpreter>,
     ) -> io::Result<SavedContext> {
         self.free_if_killed();
-        let mut variables = self.dormant.clone();
+        let mut variables = self.dormant.as_ref().map(|(variables, _)| variables.clone());
         if let Some(interpreter) = &mut self.interpreter {
             let runtime = runtime.ok_or_else(|| io::Error::other("a context has no runtime"))?;
             let saved = interpreter.save(batch)?;
-            let (interpreter, growth) = (saved.root.clone(), saved.growth);
-            variables = Some(Variables { interpreter, runtime, growth, has_stale_files: false });
+            let (interpreter, growth, open_inodes) =
+                (saved.root.clone(), saved.growth, saved.open_inodes.clone());
+            variables =
+                Some(Variables { interpreter, runtime, growth, open_inodes, replacement: None });
             to_confirm.push(saved);
         }
         Ok(SavedContext { variables, notices: self.notices.clone() })

@@ -4,70 +4,98 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
-use tokio::time::sleep_until;
-use tokio_util::sync::CancellationToken;
+use tokio::time::{sleep, sleep_until};
 
 use super::residence::Leaving;
 use super::saving::Saving;
 use super::{Error, Sandbox};
 use crate::store::Durability;
 
-/// How long a sandbox is left alone before it is saved.
+/// How long a sandbox goes unchanged before it is saved.
 const SAVE_AFTER: Duration = Duration::from_secs(1);
 
-/// The least time between tries after a failure, and between saves while background jobs run.
+/// Between tries after a failure, between saves while background jobs run, and the least time for
+/// which calls can put a save off.
 const AGAIN_AFTER: Duration = Duration::from_secs(10);
+
+/// How long a save that calls have put off waits for a moment between them.
+const GAP: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+struct Saves {
+    last_try: Option<Instant>,
+    /// When the next will no longer give way to calls.
+    overdue_at: Option<Instant>,
+    /// Of the last. Those that calls must wait for take at most a twentieth of a sandbox's time.
+    length: Duration,
+}
 
 impl Sandbox {
     pub(super) async fn supervise(self) {
-        let (state, mut not_before) = (&self.0, Instant::now());
+        let (state, mut saves) = (&self.0, Saves::default());
         let _freed = state.freed.drop_guard_ref();
+        let at =
+            |moment: Option<Instant>| OptionFuture::from(moment.map(|it| sleep_until(it.into())));
         while !state.lifetime.has_ended() {
-            let (expiry, save) = (state.lifetime.expiry(), self.next_save(not_before));
-            let at = |moment: Option<Instant>| {
-                OptionFuture::from(moment.map(|it| sleep_until(it.into())))
-            };
             tokio::select! {
                 biased;
-                () = state.lifetime.changed() => {}
-                Some(()) = at(expiry) => {
+                Some(()) = at(state.lifetime.expiry()) => {
                     if state.lifetime.is_due_to_pause() && !self.try_to_leave(Leaving::Pause).await {
                         state.lifetime.put_off_expiry(AGAIN_AFTER);
                     }
                 }
-                Some(()) = at(save) => {
-                    self.save_in_background().await;
-                    not_before = Instant::now() + AGAIN_AFTER;
-                }
+                Some(()) = at(self.next_save(&mut saves)) => self.save_in_background(&mut saves).await,
+                () = state.lifetime.changed() => {}
             }
         }
-        if let Err(error) = self.storing(|storing| Ok(storing.delete()?)).await {
-            tracing::error!(
-                sandbox = state.id,
-                "could not delete its record: {}",
-                error.for_caller()
-            );
+        // A record that was left would bring it back at the next start.
+        while let Err(error) = self.storing(|storing| Ok(storing.delete()?)).await {
+            tracing::error!(sandbox = state.id, "could not be deleted: {}", error.for_caller());
+            state.node.stopping.run_until_cancelled(sleep(AGAIN_AFTER)).await;
         }
         state.node.sandboxes.lock().remove(&state.id);
     }
 
-    /// `not_before` holds only until the next call.
-    fn next_save(&self, not_before: Instant) -> Option<Instant> {
+    fn next_save(&self, saves: &mut Saves) -> Option<Instant> {
         let standing = self.standing();
-        let is_due = self.0.is_recorded && standing.calls == 0 && !standing.is_saved();
-        let has_tried =
-            not_before.checked_sub(AGAIN_AFTER).is_some_and(|it| it > standing.idle_since);
-        is_due.then(|| if has_tried { not_before } else { standing.idle_since + SAVE_AFTER })
+        if !self.0.is_recorded || standing.is_saved() {
+            saves.overdue_at = None;
+            return None;
+        }
+        let patience = AGAIN_AFTER.max(saves.length * 20);
+        let overdue_at = *saves.overdue_at.get_or_insert(Instant::now() + patience);
+        let changed_at = standing.changing.idle_since;
+        let has_tried = saves.last_try.is_some_and(|tried_at| tried_at > changed_at);
+        let due = if has_tried { overdue_at } else { overdue_at.min(changed_at + SAVE_AFTER) };
+        standing.changing.is_idle().then_some(due)
     }
 
-    async fn save_in_background(&self) {
-        let Some(cancelled) = self.begin_optional_save() else { return };
-        let turns = &self.0.node.background_saves;
-        let Some(_turn) = cancelled.run_until_cancelled(turns.acquire()).await else { return };
-        let saving = move |storing: super::residence::Storing<'_>| {
-            Ok(storing.save_changes(Saving { cancelled, ..Saving::whole(Durability::Written) })?)
+    async fn save_in_background(&self, saves: &mut Saves) {
+        let (state, is_overdue) =
+            (&self.0, saves.overdue_at.is_some_and(|at| Instant::now() >= at));
+        let yielding = self.standing().changing.begin_optional_work(&state.lifetime.ended);
+        let Some(cancelled) = is_overdue.then(|| state.lifetime.ended.child_token()).or(yielding)
+        else {
+            return;
         };
-        self.report(self.storing(saving).await);
+        let Some(_turn) =
+            cancelled.run_until_cancelled(state.node.background_saves.acquire()).await
+        else {
+            return;
+        };
+        let alone = OptionFuture::from(is_overdue.then(|| self.shut_gate(GAP))).await;
+        if matches!(alone, Some(None)) {
+            return;
+        }
+        let started = Instant::now();
+        let saved = self.storing(move |storing| {
+            let _alone = alone;
+            Ok(storing.save_changes(Saving { cancelled, ..Saving::whole(Durability::Written) })?)
+        });
+        if self.report(saved.await) || is_overdue {
+            (saves.overdue_at, saves.length) = (None, started.elapsed());
+        }
+        saves.last_try = Some(started);
     }
 
     /// Says whether it has left memory. It stays if a call comes, or if jobs would be ended unasked.
@@ -75,9 +103,8 @@ impl Sandbox {
         let Ok(alone) = self.0.gate.clone().try_write_owned() else { return false };
         let has_jobs =
             self.standing().live.as_ref().is_some_and(|live| live.system.job_count() > 0);
-        let Some(cancelled) =
-            self.begin_optional_save().filter(|_| why == Leaving::Pause || !has_jobs)
-        else {
+        let cancelled = self.standing().calls.begin_optional_work(&self.0.lifetime.ended);
+        let Some(cancelled) = cancelled.filter(|_| why == Leaving::Pause || !has_jobs) else {
             return false;
         };
         let leaving = self.storing(move |storing| {
@@ -86,13 +113,6 @@ impl Sandbox {
             storing.leave(why, cancelled)
         });
         self.report(leaving.await)
-    }
-
-    /// Gives what the next call will cancel, unless one has already come.
-    fn begin_optional_save(&self) -> Option<CancellationToken> {
-        let mut standing = self.standing();
-        let token = || self.0.lifetime.ended.child_token();
-        (standing.calls == 0).then(|| standing.optional_save.get_or_insert_with(token).clone())
     }
 
     /// Nobody is waiting to be told of a failure, so it is logged.
@@ -105,6 +125,7 @@ impl Sandbox {
         };
         if let Some(error) = outcome.as_ref().err().filter(|error| !was_cancelled(error)) {
             tracing::error!(sandbox = self.id(), "could not be saved: {}", error.for_caller());
+            self.standing().stays_until = Instant::now() + AGAIN_AFTER;
         }
         outcome.is_ok()
     }

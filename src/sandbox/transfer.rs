@@ -11,8 +11,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::admission::{Call, Intent};
 use super::files::blocking;
+use super::hold::Hold;
 use super::{Entry, Error, HomePath, Sandbox};
-use crate::guest::SharedTree;
 use crate::vfs::{CHUNK, Content, FsError, FsResult, Ino, LastBlob, ROOT, Tree};
 
 const PIECE: usize = 8 * CHUNK;
@@ -72,20 +72,9 @@ impl Download {
     }
 }
 
-/// A file being uploaded. It has no name until it is whole, so a failed upload leaves nothing.
-struct Unnamed {
-    tree: SharedTree,
-    ino: Ino,
-}
-
-impl Drop for Unnamed {
-    fn drop(&mut self) {
-        self.tree.lock().close(self.ino);
-    }
-}
-
+/// Its file has no name until it is whole, so a failed upload leaves nothing.
 struct Upload {
-    file: Unnamed,
+    file: Hold,
     call: Call,
     path: HomePath,
 }
@@ -131,7 +120,7 @@ impl Sandbox {
             if options.size.is_some_and(|size| size > tree.free_bytes()) {
                 return Err(FsError::DiskQuota);
             }
-            Ok(Unnamed { tree: shared, ino: tree.create_unnamed() })
+            Ok(Hold { tree: shared, ino: tree.create_unnamed() })
         };
         let (file, call) = call.at_path(path_at_home.clone(), begin).await?;
         let mut upload = Upload { file, call, path: path_at_home };

@@ -6,10 +6,10 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Limits};
-use crate::guest::SavedSystem;
+use crate::guest::{OpenInodes, Replacement, SavedSystem};
 use crate::setup::Runtime;
 use crate::store::{Batch, Blob, Link, Links, damaged};
-use crate::vfs::Quota;
+use crate::vfs::{Ino, Quota, Tree};
 
 /// Leads the root's payload, so that later formats can tell this one.
 const FORMAT: u32 = 1;
@@ -40,7 +40,9 @@ pub(super) struct Variables<B> {
     /// The parcel of the runtime that it was saved with.
     pub runtime: B,
     pub growth: u64,
-    pub has_stale_files: bool,
+    /// Until it is loaded, these must be kept whatever becomes of their names.
+    pub open_inodes: OpenInodes,
+    pub replacement: Option<Replacement>,
 }
 
 /// What has happened to a context that its next cell has yet to act on.
@@ -66,9 +68,9 @@ struct Root {
 
 impl<B> Variables<B> {
     fn convert<C, E>(self, mut convert: impl FnMut(B) -> Result<C, E>) -> Result<Variables<C>, E> {
-        let Self { interpreter, runtime, growth, has_stale_files } = self;
+        let Self { interpreter, runtime, growth, open_inodes, replacement } = self;
         let (interpreter, runtime) = (convert(interpreter)?, convert(runtime)?);
-        Ok(Variables { interpreter, runtime, growth, has_stale_files })
+        Ok(Variables { interpreter, runtime, growth, open_inodes, replacement })
     }
 }
 
@@ -131,9 +133,13 @@ impl Value {
         self
     }
 
-    pub fn with_files(mut self, files: Blob) -> Self {
-        let variables = self.contexts.values_mut().filter_map(|it| it.variables.as_mut());
-        variables.for_each(|variables| variables.has_stale_files = true);
+    /// `old` is the tree that its contexts have been using.
+    pub fn with_files(mut self, files: Blob, old: &Tree) -> Self {
+        for variables in self.contexts.values_mut().filter_map(|it| it.variables.as_mut()) {
+            let folder = std::mem::take(&mut variables.open_inodes).folder.map(Ino);
+            let folder = folder.filter(|ino| old.has(*ino)).and_then(|ino| old.path_of(ino).ok());
+            variables.replacement.get_or_insert(Replacement { folder });
+        }
         Self { files, ..self }
     }
 
@@ -150,7 +156,12 @@ impl Value {
         ];
         match needs.into_iter().find(|(_, needed, limit)| needed > limit) {
             Some((name, needed, limit)) => Err(Error::Invalid(format!(
-                "the checkpoint needs a limits.{name} of at least {needed}, and the sandbox's is {limit}"
+                "the checkpoint needs a limits.{name} of at least {needed}, and the sandbox's is {limit}{}",
+                if name == "memory" {
+                    "; a context keeps the most memory that it has ever used"
+                } else {
+                    ""
+                }
             ))),
             None => Ok(()),
         }

@@ -5,8 +5,6 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
@@ -16,17 +14,15 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use super::database::{Database, MIGRATIONS};
 use super::nodes::Digest;
 use super::packs::{Location, NewPacks, PackId, read_frame, unframe};
-use super::scratch::Scratch;
+use super::reserve::Reserve;
+use super::scratch::{Scratch, sweep};
 use super::{Durability, damaged, is_full};
 
 pub(super) const FORMAT: &str = "format";
 const FORMAT_PREFIX: &str = "belljar store ";
 const DATABASE: &str = "records.sqlite";
 const PACKS: &str = "packs";
-
-/// Deleting takes room too, so this much is set aside, to be given up when the disk is full.
-const RESERVE: &str = "reserve";
-const RESERVE_SIZE: usize = 4 << 20;
+pub(super) const SCRATCH: &str = "scratch";
 
 pub(super) struct Archive {
     pub database: Database,
@@ -35,9 +31,7 @@ pub(super) struct Archive {
     pub gate: RwLock<()>,
     pub collecting: Mutex<()>,
     pub copying_parcel: Mutex<()>,
-    /// A write has failed for want of room since the last collection.
-    pub was_full: AtomicBool,
-    folder: Dir,
+    pub reserve: Reserve,
     _lock: FolderLock,
     /// Set if it is temporary, and so need not survive a power cut.
     scratch: Option<Scratch>,
@@ -65,6 +59,9 @@ impl Archive {
             TryLockError::Error(error) => error,
         })?;
 
+        if folder.exists(SCRATCH) {
+            sweep(&path.join(SCRATCH))?;
+        }
         let is_durable = scratch.is_none();
         folder.create_dir_all(PACKS)?;
         let packs = folder.open_dir(PACKS)?;
@@ -79,19 +76,21 @@ impl Archive {
         if is_durable && version != Some(MIGRATIONS.len()) {
             write_format_version(&folder)?;
         }
+        let reserve = Reserve::new(is_durable.then_some(folder));
         let archive = Self {
-            database: Database::open(&path.join(DATABASE), is_durable, &MIGRATIONS)?,
+            database: reserve
+                .drawing_on(|| Database::open(&path.join(DATABASE), is_durable, &MIGRATIONS))?,
             packs,
             gate: RwLock::default(),
             collecting: Mutex::default(),
             copying_parcel: Mutex::default(),
-            was_full: AtomicBool::new(false),
-            folder,
+            reserve,
             _lock: FolderLock(lock),
             scratch,
         };
         archive.remove_unnamed_packs()?;
-        archive.restore_reserve();
+        // There may be no room for it yet, and then each save tries again.
+        let _ = archive.reserve.sparing(|| Ok(()));
         Ok(archive)
     }
 
@@ -107,19 +106,22 @@ impl Archive {
     }
 
     pub fn read(&self, digest: Digest) -> io::Result<Vec<u8>> {
+        unframe(digest, &self.read_frame(digest)?)
+    }
+
+    pub fn read_frame(&self, digest: Digest) -> io::Result<Vec<u8>> {
         let mut vanished = None;
         loop {
             let location = self.locate(digest)?.filter(|found| Some(found.pack) != vanished);
             let Location { pack, offset, len } = location.ok_or_else(|| digest.missing())?;
             let file = self.packs.open(pack.name());
             match file.and_then(|file| read_frame(&file.into_std(), offset, len)) {
-                Ok(frame) => return unframe(digest, &frame),
                 // Collection may just have moved it.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => vanished = Some(pack),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(digest.damaged());
                 }
-                Err(error) => return Err(error),
+                read => return read,
             }
         }
     }
@@ -154,28 +156,19 @@ impl Archive {
         published
     }
 
-    /// For a change that frees room, and so must work on a full disk.
-    pub fn remove<T>(
+    /// For a change that adds no blob, and so can be made on a full disk.
+    pub fn amend<T>(
         &self,
         durability: Durability,
         change: impl Fn(&Transaction<'_>) -> rusqlite::Result<T>,
     ) -> io::Result<T> {
-        match self.database.write(durability, &change) {
-            Err(error) if is_full(&error) && self.folder.remove_file(RESERVE).is_ok() => {
-                self.was_full.store(true, Relaxed);
-                self.database.write(durability, &change)
-            }
-            written => written,
-        }
-    }
-
-    pub fn restore_reserve(&self) {
-        let is_whole =
-            self.folder.metadata(RESERVE).is_ok_and(|it| it.len() == RESERVE_SIZE as u64);
-        if self.scratch.is_none() && !is_whole {
-            // There may be no room for it yet, and then the next collection tries again.
-            let _ = self.folder.write(RESERVE, vec![0; RESERVE_SIZE]);
-        }
+        self.reserve.drawing_on(|| {
+            self.database.write(durability, &change).or_else(|error| {
+                // The log starts again from its beginning after this, and so needs no new room.
+                let may_fit = is_full(&error) && self.database.sync().is_ok();
+                if may_fit { self.database.write(durability, &change) } else { Err(error) }
+            })
+        })
     }
 
     /// A crash may strand the packs of a save that was never committed.

@@ -6,7 +6,6 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -15,7 +14,7 @@ use super::archive::Archive;
 use super::blobs::Place;
 use super::nodes::{Digest, encode};
 use super::packs::{Framer, NewPacks};
-use super::{Blob, BlobStore, Edit, Links, is_damage, is_full};
+use super::{Blob, BlobStore, Edit, Links, is_damage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Durability {
@@ -56,10 +55,10 @@ impl BlobStore {
             written: HashSet::new(),
             held: Vec::new(),
         };
-        let saved = fill(&mut batch)
-            .and_then(|(result, edits)| batch.commit(durability, &edits).map(|()| result));
-        archive.was_full.fetch_or(saved.as_ref().is_err_and(is_full), Relaxed);
-        saved
+        archive.reserve.sparing(|| {
+            let (result, edits) = fill(&mut batch)?;
+            batch.commit(durability, &edits).map(|()| result)
+        })
     }
 }
 
@@ -110,11 +109,18 @@ impl Batch {
         Ok(true)
     }
 
-    pub(super) fn is_listed(&mut self, blob: &Blob) -> io::Result<bool> {
+    fn is_listed(&mut self, blob: &Blob) -> io::Result<bool> {
         self.held.push(blob.clone());
         // A collection that began before we had our handle may be about to delete it.
         let _gate = self.archive.gate.read();
-        Ok(self.written.contains(&blob.digest()) || self.archive.locate(blob.digest())?.is_some())
+        Ok(self.archive.locate(blob.digest())?.is_some())
+    }
+
+    /// [`Self::has`] for a blob whose frame should have this hash, which is quicker to check.
+    pub(super) fn has_frame(&mut self, blob: &Blob, hash: &[u8; 32]) -> io::Result<bool> {
+        let is_same = |frame: Vec<u8>| blake3::hash(&frame) == *hash;
+        Ok(self.written.contains(&blob.digest())
+            || self.is_listed(blob)? && self.archive.read_frame(blob.digest()).is_ok_and(is_same))
     }
 
     fn write(&mut self, blob: &Blob, bytes: &[u8]) -> io::Result<()> {

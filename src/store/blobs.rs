@@ -14,9 +14,9 @@ use std::time::Duration;
 use blake3::Hash;
 use parking_lot::Mutex;
 
-use super::archive::{Archive, FORMAT};
+use super::archive::{Archive, FORMAT, SCRATCH};
 use super::nodes::Digest;
-use super::scratch::{Scratch, ScratchFile, Spill, sweep};
+use super::scratch::{Scratch, ScratchFile, Spill};
 
 #[derive(Clone)]
 pub struct BlobStore(pub(super) Arc<Shared>);
@@ -63,11 +63,7 @@ impl BlobStore {
     /// Opens, or else makes, the store in `folder`. No other process can until it is closed.
     pub fn open(folder: &Path) -> io::Result<Self> {
         let archive = Archive::open(folder, None)?;
-        let scratch = folder.join("scratch");
-        if scratch.exists() {
-            sweep(&scratch)?;
-        }
-        Ok(Self::new(scratch, Opening::Open(archive.into())))
+        Ok(Self::new(folder.join(SCRATCH), Opening::Open(archive.into())))
     }
 
     pub fn open_existing(folder: &Path) -> io::Result<Self> {
@@ -114,7 +110,15 @@ impl BlobStore {
     }
 
     pub fn scratch_file(&self, bytes: &[u8]) -> io::Result<ScratchFile> {
-        self.0.spill.write(bytes)
+        self.with_room(|| self.0.spill.write(bytes))
+    }
+
+    /// Fails at once if the disk was full and still has no room to spare.
+    pub fn with_room<T>(&self, write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match self.archive_if_open() {
+            Some(archive) => archive.reserve.sparing(write),
+            None => write(),
+        }
     }
 
     /// Deletes now the scratch files that would soon be deleted anyway.

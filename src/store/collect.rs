@@ -29,9 +29,17 @@ impl BlobStore {
         self.tidy();
         let Some(archive) = self.archive_if_open() else { return Ok(0) };
         let _one_at_a_time = archive.collecting.lock();
-        archive.expire_records()?;
+        let was_full = archive.reserve.was_full.swap(false, Relaxed);
         self.0.has_garbage.store(false, Relaxed);
+        self.collect_in(&archive).inspect_err(|_| {
+            // It is to be tried again, though no sooner for having run out of room itself.
+            self.0.has_garbage.store(true, Relaxed);
+            archive.reserve.was_full.fetch_and(!was_full, Relaxed);
+        })
+    }
 
+    fn collect_in(&self, archive: &Archive) -> io::Result<u64> {
+        archive.expire_records()?;
         let mut live = Hashes::new();
         archive.mark(archive.roots()?, &mut live)?;
         let mut doomed = archive.hashes_except(&live)?;
@@ -44,10 +52,7 @@ impl BlobStore {
             archive.forget(&doomed)?;
         }
 
-        let freed = archive.compact()?;
-        archive.was_full.fetch_and(freed == 0, Relaxed);
-        archive.restore_reserve();
-        Ok(freed)
+        archive.compact()
     }
 
     /// Whether a collection might free anything.
@@ -55,19 +60,20 @@ impl BlobStore {
         let Some(archive) = self.archive_if_open() else { return Ok(false) };
         let expired = "SELECT 1 FROM records WHERE expires_at <= ? AND root IS NOT NULL";
         let now = Timestamp::now().as_millisecond();
-        Ok(self.0.has_garbage.load(Relaxed)
+        Ok(self.was_full()
+            || self.0.has_garbage.load(Relaxed)
             || archive.database.read(|it| it.prepare_cached(expired)?.exists([now]))?)
     }
 
     pub fn was_full(&self) -> bool {
-        self.archive_if_open().is_some_and(|archive| archive.was_full.load(Relaxed))
+        self.archive_if_open().is_some_and(|archive| archive.reserve.was_full.load(Relaxed))
     }
 }
 
 impl Archive {
     fn expire_records(&self) -> io::Result<()> {
         let now = Timestamp::now().as_millisecond();
-        self.remove(Durability::Written, |it| {
+        self.amend(Durability::Written, |it| {
             let long_ago = now - REMEMBERED.as_millis() as i64;
             it.execute("DELETE FROM records WHERE expires_at <= ?", [long_ago])?;
             it.execute(
@@ -114,7 +120,7 @@ impl Archive {
     /// In small transactions, each of which fits the reserve.
     fn forget(&self, doomed: &[[u8; 32]]) -> io::Result<()> {
         doomed.chunks(256).try_for_each(|hashes| {
-            self.remove(Durability::Written, |transaction| {
+            self.amend(Durability::Written, |transaction| {
                 let mut delete = transaction.prepare_cached("DELETE FROM blobs WHERE hash = ?")?;
                 hashes.iter().try_for_each(|hash| delete.execute([hash]).map(drop))
             })
@@ -133,26 +139,38 @@ impl Archive {
         let (empty, in_use): (Vec<_>, Vec<_>) = sparse.iter().partition(|(.., used)| *used == 0);
         let ids = |packs: &[&(_, _, _)]| packs.iter().map(|it| PackId(it.0)).collect::<Vec<_>>();
         ids(&empty).chunks(256).try_for_each(|packs| self.remove_packs(packs))?;
-        for packs in ids(&in_use).chunks(16) {
-            self.move_blobs_out_of(packs)?;
-            self.remove_packs(packs)?;
+        let mut freed = empty.iter().map(|(_, size, _)| size).sum();
+        for packs in in_use.chunks(16) {
+            let emptied = self.move_blobs_out_of(&ids(packs))?;
+            self.remove_packs(&emptied)?;
+            let emptied = packs.iter().filter(|(id, ..)| emptied.contains(&PackId(*id)));
+            freed += emptied.map(|(_, size, used)| size - used).sum::<u64>();
         }
-        Ok(sparse.iter().map(|(_, size, used)| size - used).sum())
+        Ok(freed)
     }
 
-    fn move_blobs_out_of(&self, packs: &[PackId]) -> io::Result<()> {
+    /// Gives those that are now empty. One that cannot be read is left as it is, for `verify` to name.
+    fn move_blobs_out_of(&self, packs: &[PackId]) -> io::Result<Vec<PackId>> {
         let mut new = self.new_packs()?;
-        let mut sources = Vec::new();
+        let (mut sources, mut emptied) = (Vec::new(), Vec::new());
         for pack in packs {
             let blobs: Vec<([u8; 32], u64, u32)> = self.database.read(|database| {
                 let query = "SELECT hash, start, len FROM blobs WHERE pack = ? ORDER BY start";
                 database.prepare_cached(query)?.query_map([pack.0], |row| row.try_into())?.collect()
             })?;
-            let file = self.packs.open(pack.name())?.into_std();
-            for (hash, offset, len) in blobs {
-                new.append(hash, &read_frame(&file, offset, len)?)?;
+            let frames = self.packs.open(pack.name()).and_then(|file| {
+                let file = file.into_std();
+                blobs
+                    .iter()
+                    .map(|(_, offset, len)| read_frame(&file, *offset, *len))
+                    .collect::<io::Result<Vec<_>>>()
+            });
+            let Ok(frames) = frames else { continue };
+            for ((hash, ..), frame) in blobs.into_iter().zip(frames) {
+                new.append(hash, &frame)?;
                 sources.push(pack.0);
             }
+            emptied.push(*pack);
         }
         // A blob that a save has repaired in the meantime stays where that put it.
         let moved = std::mem::take(&mut new.blobs);
@@ -162,12 +180,13 @@ impl Archive {
             moved.iter().zip(sources).try_for_each(|((hash, to), from)| {
                 update.execute(params![to.pack.0, to.offset, hash, from]).map(drop)
             })
-        })
+        })?;
+        Ok(emptied)
     }
 
     fn remove_packs(&self, packs: &[PackId]) -> io::Result<()> {
         // Synced, and with it all before it: a power cut must not bring back what needs these files.
-        self.remove(Durability::Synced, |transaction| {
+        self.amend(Durability::Synced, |transaction| {
             let mut delete = transaction.prepare_cached("DELETE FROM packs WHERE id = ?")?;
             packs.iter().try_for_each(|pack| delete.execute([pack.0]).map(drop))
         })?;

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use super::{Durability, damaged};
@@ -68,7 +69,7 @@ impl Database {
 
     /// Makes every commit so far survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
-        self.writer.lock().pragma_update(None, "wal_checkpoint", "FULL").map_err(explain)
+        self.writer.lock().pragma_update(None, "wal_checkpoint", "RESTART").map_err(explain)
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
@@ -95,7 +96,10 @@ impl Database {
 }
 
 fn explain(error: rusqlite::Error) -> io::Error {
+    let is_short_of_room =
+        error.sqlite_error().is_some_and(|it| it.extended_code.get() == SQLITE_IOERR_SHMSIZE);
     match error.sqlite_error_code() {
+        _ if is_short_of_room => io::ErrorKind::StorageFull.into(),
         Some(ErrorCode::DiskFull) => io::ErrorKind::StorageFull.into(),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
             damaged(format!("the database of records is damaged ({error})"))

@@ -11,6 +11,7 @@ mod nodes;
 mod packs;
 mod parcel;
 mod records;
+mod reserve;
 mod scratch;
 #[cfg(test)]
 mod tests;

@@ -18,11 +18,14 @@ const PIECE: u64 = 1 << 20;
 /// The root's payload: the name of each file, and how many of the links are its pieces.
 type Contents = Vec<(String, usize)>;
 
+/// A blob, and the length and the hash of its frame.
+type Entry = (Digest, u32, [u8; 32]);
+
 pub struct Parcel {
     /// Kept open, since its folder may be deleted.
     frames: File,
-    /// Each blob, with its length in `frames`. The root is last.
-    index: Vec<(Digest, u32)>,
+    /// In the order of `frames`. The root is last.
+    index: Vec<Entry>,
 }
 
 impl Parcel {
@@ -30,10 +33,10 @@ impl Parcel {
     pub fn write(label: &str, files: &[PathBuf], folder: &Path) -> io::Result<()> {
         let (mut out, mut framer) =
             (BufWriter::new(File::create(folder.join(FRAMES))?), Framer::new()?);
-        let mut index = Vec::new();
+        let mut index = Vec::<Entry>::new();
         let mut add = |digest, bytes: &[u8]| {
             let frame = framer.frame(bytes)?;
-            index.push((digest, frame.len() as u32));
+            index.push((digest, frame.len() as u32, blake3::hash(&frame).into()));
             out.write_all(&frame).map(|()| digest)
         };
         let (mut contents, mut links) = (Contents::new(), Vec::new());
@@ -54,10 +57,10 @@ impl Parcel {
     }
 
     pub fn load(folder: &Path) -> io::Result<Self> {
-        let index: Vec<(Digest, u32)> =
+        let index: Vec<Entry> =
             postcard::from_bytes(&std::fs::read(folder.join(INDEX))?).map_err(io::Error::other)?;
         let frames = File::open(folder.join(FRAMES))?;
-        let len: u64 = index.iter().map(|(_, len)| u64::from(*len)).sum();
+        let len: u64 = index.iter().map(|(_, len, _)| u64::from(*len)).sum();
         if index.is_empty() || len != frames.metadata()?.len() {
             return Err(io::Error::other(format!("{FRAMES} does not match {INDEX}")));
         }
@@ -90,7 +93,7 @@ impl Parcel {
 }
 
 impl BlobStore {
-    /// Copies in those of its blobs that the store lacks. Reading the others would take a second.
+    /// Copies in those of its blobs that the store lacks, or has only damaged.
     pub fn save_parcel(&self, parcel: &Parcel) -> io::Result<Blob> {
         let (archive, root) = (self.archive()?, self.handle(parcel.root()));
         let _one_copy = archive.copying_parcel.lock();
@@ -99,10 +102,16 @@ impl BlobStore {
         }
         self.save(Durability::Written, CancellationToken::new(), |batch| {
             let mut offset = 0;
-            for &(digest, len) in &parcel.index {
+            for &(digest, len, ref hash) in &parcel.index {
                 let blob = self.handle(digest);
-                if !batch.is_listed(&blob)? {
-                    batch.write_frame(&blob, &read_frame(&parcel.frames, offset, len)?)?;
+                if !batch.has_frame(&blob, hash)? {
+                    let frame = read_frame(&parcel.frames, offset, len)?;
+                    if blake3::hash(&frame) != *hash {
+                        return Err(io::Error::other(
+                            "a runtime in the cache is damaged; remove the cache",
+                        ));
+                    }
+                    batch.write_frame(&blob, &frame)?;
                 }
                 offset += u64::from(len);
             }

@@ -60,7 +60,7 @@ impl Edit {
 impl BlobStore {
     /// For a record whose root has been saved already.
     pub fn put_record(&self, edit: &Edit, durability: Durability) -> io::Result<()> {
-        self.archive()?.database.write(durability, |transaction| edit.apply(transaction))
+        self.archive()?.amend(durability, |transaction| edit.apply(transaction))
     }
 
     /// One that has expired is still found, for some weeks.
@@ -94,7 +94,7 @@ impl BlobStore {
     /// Says whether there was one.
     pub fn delete_record(&self, kind: &str, id: &str, durability: Durability) -> io::Result<bool> {
         let Some(archive) = self.archive_if_open() else { return Ok(false) };
-        let deleted = archive.remove(durability, |transaction| {
+        let deleted = archive.amend(durability, |transaction| {
             transaction
                 .prepare_cached("DELETE FROM records WHERE kind = ? AND id = ?")?
                 .execute([kind, id])

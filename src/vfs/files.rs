@@ -146,7 +146,7 @@ impl Tree {
 
     /// How many more bytes the files may hold.
     pub fn free_bytes(&self) -> u64 {
-        self.quota.bytes - self.used.bytes
+        self.quota.bytes.saturating_sub(self.used.bytes)
     }
 
     /// `change` may take the file to `end`, and returns the RAM that it took.

@@ -111,6 +111,11 @@ impl Tree {
         Ok(entries.map(|(name, ino)| (name, *ino)))
     }
 
+    /// Among its own inodes, and not a layer's.
+    pub fn has(&self, ino: Ino) -> bool {
+        self.inodes.contains_key(&ino)
+    }
+
     /// It is not the system's, and so is saved with the tree.
     pub fn is_users(&self, ino: Ino) -> bool {
         !self.inode(ino).sealed
@@ -210,7 +215,7 @@ impl Tree {
     }
 
     pub(super) fn free_if_unused(&mut self, ino: Ino) {
-        let is_nameless = self.inodes.contains_key(&ino) && self.is_removed(ino);
+        let is_nameless = self.has(ino) && self.is_removed(ino);
         if is_nameless && !self.open_counts.contains_key(&ino) {
             self.used.bytes -= self.inode(ino).size();
             self.used.files -= if is_of_process(ino) { 0 } else { self.inode(ino).weight() };

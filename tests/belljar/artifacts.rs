@@ -34,7 +34,10 @@ fn an_artifact_never_changes_outlives_its_sandbox_and_needs_no_key() {
     assert_eq!(download.body, b"<script>1</script>");
     for (header, value) in [
         ("content-type", "text/html"),
-        ("content-disposition", "attachment; filename*=UTF-8''r%20%C3%A9%22port%3F.html"),
+        (
+            "content-disposition",
+            "attachment; filename=\"r __port?.html\"; filename*=UTF-8''r%20%C3%A9%22port%3F.html",
+        ),
         ("x-content-type-options", "nosniff"),
         ("content-security-policy", "sandbox; default-src 'none'"),
     ] {
@@ -90,6 +93,7 @@ fn ranges_are_served_as_rfc_9110_says() {
         get(&[("Range", "bytes=5-"), ("If-Range", head.headers["etag"].to_str().unwrap())]).status,
         206
     );
+    assert_eq!(get(&[("If-None-Match", head.headers["etag"].to_str().unwrap())]).status, 304);
     for ignored in [
         &[("Range", "bytes=5-"), ("If-Range", "\"other\"")][..],
         &[("Range", "lines=1-2")],

@@ -62,7 +62,9 @@ fn without_memory_variables_stay_and_open_files_go_stale() {
     sandbox.eval(
         "python",
         "import os, numpy as np; os.chdir('work'); x = 7; notes = open('notes', 'r+b', buffering=0); notes.write(b'after!')
-mapped = np.memmap('mapped', 'u1', 'w+', shape=4)",
+mapped = np.memmap('mapped', 'u1', 'w+', shape=4)
+os.mkdir('package'); open('package/__init__.py', 'w').close(); import package
+import sqlite3; database = sqlite3.connect('a.db'); database.execute('create table t(x)')",
     );
     sandbox.restore(&checkpoint);
 
@@ -70,12 +72,20 @@ mapped = np.memmap('mapped', 'u1', 'w+', shape=4)",
         sandbox.eval("python", "x, os.getcwd(), os.listdir(), open('notes').read()"),
         "(7, '/home/user/work', ['notes'], 'before')"
     );
+    assert_eq!(
+        sandbox.python("import package.module")["error"]["message"],
+        "No module named 'package.module'"
+    );
     for code in
         ["notes.write(b'lost')", "notes.read()", "notes.seek(0)", "mapped[0] = 1; mapped.flush()"]
     {
         let error = &sandbox.python(code)["error"];
         assert!(text(&error["message"]).contains("Stale file handle"), "{code}: {error}");
     }
+    assert_eq!(
+        sandbox.python("database.execute('select * from t')")["error"]["message"],
+        "disk I/O error"
+    );
     assert_eq!(
         sandbox
             .eval("python", "notes.close(); import subprocess; subprocess.getoutput('cat notes')"),

@@ -132,7 +132,9 @@ fn server_on_a_small_disk(flags: &[&str]) -> Server {
 #[test]
 fn a_full_disk_is_a_clear_error_loses_nothing_and_can_be_freed() {
     let server = server_on_a_small_disk(&[]);
-    let (sandbox, mut taken) = (server.sandbox(), Vec::new());
+    let (sandbox, paused, mut taken) = (server.sandbox(), server.sandbox(), Vec::new());
+    paused.put("a", "can be rescued");
+    paused.pause();
     let refused = loop {
         sandbox.put("a", noise(taken.len() as u64, 400_000));
         match sandbox.post("checkpoints", json!({})) {
@@ -150,6 +152,7 @@ fn a_full_disk_is_a_clear_error_loses_nothing_and_can_be_freed() {
         refused.assert_error(507, "storage_full", "disk is full");
     }
     assert_eq!(sandbox.info()["status"], "running");
+    assert_eq!(paused.read("a").body, b"can be rescued");
     assert!(sandbox.read("a").body == noise(taken.len() as u64, 400_000));
 
     let kept = taken.split_off(10);
@@ -204,4 +207,50 @@ fn a_folder_that_is_in_use_newer_or_without_its_records_is_refused_untouched() {
     fs::remove_file(data.path().join("records.sqlite")).unwrap();
     assert!(refusal(&data).contains("records.sqlite is missing"));
     assert_eq!(packs(&data).len(), 1);
+}
+
+#[test]
+fn a_store_on_a_disk_that_something_else_has_filled_can_still_be_opened() {
+    let (data, disk) = (Server::start().stop(), tempfile::tempdir().unwrap());
+    let script = r#"mount -t tmpfs -o size=8m small "$2" && cp -a "$1" "$2/data" && ! cat /dev/zero > "$2/filler" && "$0" store collect --data "$2/data""#;
+    let mut command = Command::new("unshare");
+    let output = command
+        .args(["--map-root-user", "--mount", "sh", "-c", script, BINARY])
+        .args([data.path(), disk.path()])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn a_damaged_runtime_is_mended_by_the_next_save_and_a_missing_pack_stops_no_collection() {
+    let server = Server::start();
+    let [with_context, with_file, garbage] = [server.sandbox(), server.sandbox(), server.sandbox()];
+    with_context.eval("javascript", "1");
+    with_context.pause();
+    let size = |pack: &PathBuf| pack.metadata().unwrap().len();
+    let runtime = packs(&server.data).into_iter().max_by_key(size).unwrap();
+    for (sandbox, len) in [(&with_file, 2 << 20), (&garbage, 1 << 20)] {
+        sandbox.put("large", noise(len as u64, len));
+        sandbox.put("small", noise(len as u64 + 1, 1000));
+        sandbox.pause();
+        sandbox.file("DELETE", "large", b"");
+        sandbox.pause();
+    }
+    let id = with_file.id.clone();
+    let data = server.stop();
+    let mut bytes = fs::read(&runtime).unwrap();
+    bytes[5000] ^= 1;
+    fs::write(runtime, bytes).unwrap();
+    let of_size = |range: std::ops::Range<u64>| {
+        packs(&data).into_iter().find(|pack| range.contains(&size(pack)))
+    };
+    fs::remove_file(of_size(2 << 20..3 << 20).unwrap()).unwrap();
+    assert_eq!(data.store("collect").0, 0);
+    assert_eq!(of_size(1 << 20..2 << 20), None);
+
+    let server = data.serve(&[]);
+    server.delete(&server.find(&id).path);
+    server.sandbox().eval("javascript", "1");
+    assert_eq!(server.stop().store("verify").0, 0);
 }

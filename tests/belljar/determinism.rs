@@ -188,6 +188,11 @@ fn the_clock_moves_with_fuel_jumps_over_sleeps_and_stands_between_calls() {
     );
     assert!(elapsed < fuel && elapsed > fuel / 10 * 9, "{elapsed} of {fuel}");
     assert_eq!(sandbox.eval("python", "import os; time.sleep(3601); os.listdir()"), "['woke']");
+    let timers = "await new Promise((done) => setTimeout(done, 120e3)); setTimeout(() => console.log('later'), 10)";
+    assert_eq!(
+        sandbox.run(json!({ "language": "javascript", "code": timers, "fuel": 1e9 }))["stdout"],
+        "later\n"
+    );
     assert_eq!(server.sandbox().python("1")["usage"]["fuel"], Value::Null);
 }
 

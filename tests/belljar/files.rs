@@ -165,7 +165,7 @@ fn a_download_cannot_run_in_a_browser_or_inject_a_header() {
     let headers = sandbox.read("a%22%0D%0AX-Evil:%20%C3%A9.html").headers;
     assert_eq!(
         headers["content-disposition"],
-        "attachment; filename*=UTF-8''a%22%0D%0AX-Evil%3A%20%C3%A9.html"
+        "attachment; filename=\"a___X-Evil: _.html\"; filename*=UTF-8''a%22%0D%0AX-Evil%3A%20%C3%A9.html"
     );
     assert_eq!(headers["content-type"], "text/html");
     assert_eq!(headers["x-content-type-options"], "nosniff");

@@ -55,6 +55,15 @@ fn forks_draw_different_numbers_unless_the_code_set_a_seed() {
         ("own = np.random.default_rng()", "own.random()"),
         ("own = np.random.default_rng()", "own.spawn(1)[0].random()"),
         ("own = np.random.RandomState()", "own.rand()"),
+        ("own = np.random.RandomState()", "own.randn()"),
+        ("", "np.random.randn()"),
+        ("own = np.random.Generator(np.random.SFC64()); own.random(200_000)", "own.random()"),
+        ("own = [np.random.default_rng() for _ in range(300)]", "own[7].random()"),
+        ("own = np.random.SeedSequence()", "np.random.default_rng(own.spawn(1)[0]).random()"),
+        (
+            "import sqlite3; own = sqlite3.connect(':memory:')",
+            "own.execute('select random()').fetchone()",
+        ),
     ] {
         let [a, b, c] = draws(&format!("{imports}{setup}"), "python", draw);
         assert!(a != b && b != c && a != c, "{setup}; {draw}: {a} {b} {c}");
@@ -66,6 +75,14 @@ fn forks_draw_different_numbers_unless_the_code_set_a_seed() {
         ("own = random.Random('text')", "own.random()"),
         ("own = np.random.default_rng(2 ** 100)", "own.random()"),
         ("own = np.random.RandomState(5)", "own.rand()"),
+        ("own = np.random.Generator(np.random.PCG64(1).jumped())", "own.random()"),
+        ("own = np.random.Generator(np.random.Philox(1).jumped())", "own.random()"),
+        (
+            "own = np.random.RandomState(); own.set_state(np.random.RandomState(1).get_state())",
+            "own.rand()",
+        ),
+        ("np.random.set_state(np.random.RandomState(1).get_state())", "np.random.rand()"),
+        ("np.random.mtrand._rand.seed(1)", "np.random.rand()"),
     ] {
         let [a, b, c] = draws(&format!("{imports}{setup}"), "python", draw);
         assert!(a == b && b == c, "{setup}; {draw}: {a} {b} {c}");
@@ -129,4 +146,37 @@ fn a_throwaway_run_can_start_from_a_checkpoint() {
     for _ in 0..2 {
         assert_eq!(text(&server.post("/v1/run", request.clone()).expect(200)["stdout"]), "[1]\n");
     }
+}
+
+#[test]
+fn forks_that_are_saved_and_loaded_again_still_share_one_layout() {
+    let server = Server::start();
+    let parent = server.sandbox();
+    parent.eval("python", "import numpy as np; data = np.arange(5_000_000); rows = [{'n': n} for n in range(100_000)]");
+    let checkpoint = parent.checkpoint();
+    let laid_out = bytes_under(&server.data.path().join("scratch"));
+    for number in 0..3 {
+        let fork = server.fork(&checkpoint);
+        fork.eval(
+            "python",
+            &format!("data[9] = {number}; data[20_000:30_000] = 0; rows[5]['n'] = {number}"),
+        );
+        fork.pause();
+        let changed = "int(data[9]), rows[5]['n'], int((data != np.arange(5_000_000)).sum())";
+        assert_eq!(fork.eval("python", changed), format!("({number}, {number}, 10001)"));
+    }
+    assert!(bytes_under(&server.data.path().join("scratch")) <= laid_out + (16 << 20));
+}
+
+#[test]
+fn a_pool_gets_new_workers_in_a_fork() {
+    let server = Server::start();
+    let parent = server.sandbox();
+    parent.eval(
+        "python",
+        "import multiprocessing; pool = multiprocessing.Pool(2); pool.map(abs, [-1])",
+    );
+    let checkpoint = parent.checkpoint();
+    assert_eq!(server.fork(&checkpoint).eval("python", "pool.map(abs, [-2, -3])"), "[2, 3]");
+    assert_eq!(server.fork(&checkpoint).eval("python", "pool.terminate(); pool.join(); 1"), "1");
 }

@@ -48,7 +48,10 @@ fn a_paused_sandbox_is_kept_until_any_call_resumes_it() {
 #[test]
 fn on_expiry_can_pause_in_place_of_deleting() {
     let server = Server::start();
-    let sandbox = server.sandbox_with(json!({ "keep_alive": 0, "on_expiry": "pause" }));
+    let sandbox = server.sandbox();
+    server
+        .send("PATCH", &sandbox.path, &[], br#"{"keep_alive": 0, "on_expiry": "pause"}"#)
+        .expect(200);
     for number in 0..20 {
         remember(&sandbox, number);
         assert_remembers(&sandbox, number);
@@ -202,4 +205,85 @@ fn the_work_of_background_jobs_is_saved_without_a_call() {
     let server = server.crash().serve(&[]);
     assert_eq!(server.find(&id).read("file").status, 409);
     assert_eq!(server.find(&id).read("file").body, b"late\n");
+}
+
+#[test]
+fn a_file_call_to_a_paused_sandbox_leaves_a_context_its_open_files() {
+    let server = Server::start();
+    let play = |pause: fn(&Sandbox)| {
+        let sandbox = server.sandbox_with(json!({ "seed": 1 }));
+        sandbox.put("d/a", "old");
+        sandbox.eval("python", "import os; file = open('d/a'); os.chdir('d')");
+        sandbox.run(json!({ "code": "import tempfile; file = tempfile.TemporaryFile()", "context": "doomed" }));
+        pause(&sandbox);
+        sandbox.put("d/a", "new");
+        sandbox.file("DELETE", "d", b"");
+        server.delete(&format!("{}/contexts/doomed", sandbox.path));
+        pause(&sandbox);
+        let hash = sandbox.checkpoint()["state_hash"].clone();
+        assert_eq!(sandbox.eval("python", "file.read(), os.stat('.').st_nlink"), "('old', 0)");
+        hash
+    };
+    assert_eq!(play(|_| {}), play(|sandbox| drop(sandbox.pause())));
+}
+
+#[test]
+fn neither_reads_nor_endless_changes_keep_a_sandbox_from_being_saved() {
+    let server = Server::start();
+    let (sandbox, mut written) = (server.sandbox(), 0);
+    sandbox.put("first", "");
+    eventually("a save between reads", || {
+        sandbox.read("first").status == 200 && sandbox.info()["saved"] == true
+    });
+    let packs = || bytes_under(&server.data.path().join("packs"));
+    let before = packs();
+    eventually("a save between writes", || {
+        written += 1;
+        sandbox.put("count", noise(written, 10_000));
+        packs() > before + 10_000
+    });
+}
+
+#[test]
+fn a_context_that_sigterm_has_to_kill_goes_back_to_its_last_save() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.eval("python", "kept = 7");
+    sandbox.wait_until_saved();
+    let (url, agent) =
+        (format!("http://{}{}/run", server.address, sandbox.path), server.agent.clone());
+    let code = "open('started', 'w').close()\nwhile True:\n    try: sum(range(10 ** 12))\n    except KeyboardInterrupt: pass";
+    let stubborn =
+        std::thread::spawn(move || drop(agent.post(url).send_json(json!({ "code": code }))));
+    sandbox.wait_for_file("started");
+    let id = sandbox.id.clone();
+    let server = server.stop().serve(&[]);
+    stubborn.join().unwrap();
+    server.find(&id).try_run(json!({ "code": "kept" })).assert_error(
+        409,
+        "rolled_back",
+        "last save",
+    );
+    assert_eq!(server.find(&id).eval("python", "kept"), "7");
+}
+
+#[test]
+fn an_upload_that_a_crash_cuts_short_leaves_nothing_even_at_the_limits() {
+    let server = Server::with(&["--save", "always"]);
+    let sandbox = server.sandbox_with(json!({ "limits": { "files": 1, "disk": 2_000_000 } }));
+    sandbox.put("a", "kept");
+    let mut upload = std::net::TcpStream::connect(&server.address).unwrap();
+    let head = format!(
+        "PUT {}/files/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1900000\r\n\r\n",
+        sandbox.path
+    );
+    std::io::Write::write_all(&mut upload, &[head.as_bytes(), &noise(1, 1_500_000)].concat())
+        .unwrap();
+    let used = "import shutil; shutil.disk_usage('.').used > 1e6";
+    eventually("part of it has been saved", || sandbox.eval("python", used) == "True");
+
+    let id = sandbox.id.clone();
+    let server = server.crash().serve(&[]);
+    assert_eq!(server.find(&id).read("a").body, b"kept");
+    server.find(&id).put("a", noise(1, 1_900_000));
 }

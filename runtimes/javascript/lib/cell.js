@@ -42,6 +42,7 @@ export function runCell(cell) {
     number: cellNumber,
     isLast: last,
     deadline: now() + timeout * 1000,
+    timeout: timeout * 1000,
   });
   const name = file || `<cell-${cellNumber}>`;
   if (isTypeScript) sentAsTypeScript.add(name);

@@ -28,6 +28,7 @@ import {
  * @property {boolean} isLast
  * @property {boolean} [isCommand] Its promise may be left unsettled.
  * @property {number} deadline When the host interrupts it, in the time of `performance.now()`.
+ * @property {number} [timeout] In milliseconds.
  */
 
 const INTERVAL_GRACE = 1000;
@@ -196,7 +197,9 @@ export class EventLoop {
   }
 
   #runWhileHeld() {
-    const deadline = this.#cell.deadline - DEADLINE_MARGIN;
+    // Only a virtual clock can pass the deadline, by jumping. The cell has had none of its time then.
+    const { deadline: first, timeout = 0 } = this.#cell;
+    const deadline = (now() > first ? now() + timeout : first) - DEADLINE_MARGIN;
     /** @param {Task} task */
     const recurs = (task) => task.interval !== null && task.interval.place >= 0;
     let graceEnd = Infinity;

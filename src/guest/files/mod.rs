@@ -7,4 +7,4 @@ mod saved;
 
 pub use descriptors::{Descriptors, WORKING_FOLDER};
 pub use open_file::{Kind, OpenFile, Readiness};
-pub use saved::{Reopening, SavedDescriptors};
+pub use saved::{OpenInodes, Reopening, Replacement, SavedDescriptors};

@@ -25,8 +25,7 @@ pub struct SavedDescriptors {
     /// Each is a number, a position in `files`, and whether it is closed on `exec`.
     descriptors: Vec<(u32, usize, bool)>,
     folder: Option<Whereabouts>,
-    /// For when the files have been replaced.
-    folder_path: Option<String>,
+
     umask: u16,
 }
 
@@ -62,6 +61,20 @@ enum Whereabouts {
     Systems(String),
 }
 
+/// The tree is not the one that a context was saved with, so its inode numbers mean nothing.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Replacement {
+    /// The path of its working folder in the old tree.
+    pub folder: Option<String>,
+}
+
+/// The user's inodes that a context has open.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct OpenInodes {
+    pub files: Vec<u64>,
+    pub folder: Option<u64>,
+}
+
 /// What one context's files are opened again with.
 pub struct Reopening<'a> {
     pub system: &'a Arc<System>,
@@ -69,8 +82,7 @@ pub struct Reopening<'a> {
     pub links: &'a Links,
     /// By number. Contexts may share them.
     pub pipes: &'a mut HashMap<u64, Arc<Pipe>>,
-    /// The tree is not the one that it was saved with, so its inode numbers mean nothing.
-    pub is_stale: bool,
+    pub replacement: Option<&'a Replacement>,
 }
 
 impl SavedDescriptors {
@@ -84,9 +96,19 @@ impl SavedDescriptors {
             }
             descriptors.push((number, position, *close_on_exec));
         }
-        let folder_path = open.system.tree.lock().path_of(open.folder()).ok();
+
         let folder = Whereabouts::of(open.folder(), &open.system);
-        Ok(Self { files, descriptors, folder, folder_path, umask: open.umask })
+        Ok(Self { files, descriptors, folder, umask: open.umask })
+    }
+
+    pub fn open_inodes(&self) -> OpenInodes {
+        let users = |place: &Option<_>| {
+            if let Some(Whereabouts::Users(ino)) = place { Some(*ino) } else { None }
+        };
+        OpenInodes {
+            files: self.files.iter().filter_map(|file| users(&file.whereabouts)).collect(),
+            folder: users(&self.folder),
+        }
     }
 
     pub fn reopen(self, mut with: Reopening<'_>) -> io::Result<Descriptors> {
@@ -94,7 +116,11 @@ impl SavedDescriptors {
         match self.folder.and_then(|folder| folder.open(&with)) {
             Some(node) => open.folder = OpenFile::new(Kind::Stored, Some(node), true, false),
             // If that is gone too, it is at home.
-            None => drop(self.folder_path.map(|path| open.change_folder(ROOT, &path))),
+            None => drop(
+                with.replacement
+                    .and_then(|it| it.folder.as_ref())
+                    .map(|path| open.change_folder(ROOT, path)),
+            ),
         }
         let files = self.files.into_iter().map(|file| file.reopen(&mut with));
         let files = files.collect::<io::Result<Vec<_>>>()?;
@@ -205,7 +231,7 @@ impl Whereabouts {
     fn open(&self, with: &Reopening<'_>) -> Option<Node> {
         let mut tree = with.system.tree.lock();
         let opened = match self {
-            Self::Users(_) if with.is_stale => return None,
+            Self::Users(_) if with.replacement.is_some() => return None,
             Self::Users(ino) => tree.open_saved(Ino(*ino)),
             Self::Systems(path) => tree.open(ROOT, path, OpenOptions::default()),
         };

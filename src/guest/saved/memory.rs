@@ -22,6 +22,9 @@ const PART: usize = 16 << 20;
 /// With fewer pages than this, a part is copied faster than it could be laid out.
 const WORTH_MAPPING: u32 = 512;
 
+/// Past this many pages, a part is laid out afresh, and not patched from one that is like it.
+const LARGEST_PATCH: u32 = 1536;
+
 /// Some of a block's pages, a bit for each.
 type PageSet = u16;
 
@@ -44,7 +47,31 @@ pub(super) struct SavedMemory {
 pub(super) struct Part<'a> {
     pub range: Range<usize>,
     blocks: &'a [(usize, (PageSet, Blob))],
-    image: &'a Image,
+    pub image: &'a Image,
+}
+
+/// Stands for a part's bytes, without keeping its blobs.
+#[derive(PartialEq)]
+pub(super) struct Outline(BTreeMap<usize, (PageSet, blake3::Hash)>);
+
+impl Outline {
+    /// How many pages must be put right to make this of `other`, if that is worth doing.
+    pub fn patch_size(&self, other: &Self) -> Option<u32> {
+        let size = self.differences(other).values().map(|pages| pages.count_ones()).sum();
+        let whole: u32 = self.0.values().map(|(pages, _)| pages.count_ones()).sum();
+        Some(size).filter(|size| *size < whole.min(LARGEST_PATCH))
+    }
+
+    /// By block, the pages that may differ.
+    fn differences(&self, other: &Self) -> BTreeMap<usize, PageSet> {
+        let mut differences = BTreeMap::new();
+        for (block, (pages, _)) in self.0.iter().chain(&other.0) {
+            if self.0.get(block) != other.0.get(block) {
+                *differences.entry(*block).or_default() |= pages;
+            }
+        }
+        differences
+    }
 }
 
 /// For each block that may have changed since it was loaded, the pages that may differ from the image.
@@ -145,34 +172,42 @@ impl Part<'_> {
         self.blocks.iter().map(|(_, (pages, _))| pages.count_ones()).sum::<u32>() >= WORTH_MAPPING
     }
 
-    /// Equal only for equal bytes.
-    pub fn key(&self) -> blake3::Hash {
-        let mut hasher = blake3::Hasher::new_keyed(self.image.id.as_bytes());
-        hasher.update(&self.range.end.to_le_bytes());
-        for (block, (pages, blob)) in self.blocks {
-            hasher
-                .update(&block.to_le_bytes())
-                .update(&pages.to_le_bytes())
-                .update(blob.hash().as_bytes());
-        }
-        hasher.finalize()
+    pub fn outline(&self) -> Outline {
+        Outline(
+            self.blocks.iter().map(|(at, (pages, blob))| (*at, (*pages, blob.hash()))).collect(),
+        )
     }
 
     pub fn whole(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; self.range.len()];
         read_image(self.image, self.range.start, &mut bytes)?;
-        self.write_differences(&mut bytes).map(|()| bytes)
+        self.patch(&mut bytes, None).map(|()| bytes)
     }
 
-    /// `bytes` are this part of the image.
-    pub fn write_differences(&self, bytes: &mut [u8]) -> io::Result<()> {
-        for (block, (pages, blob)) in self.blocks {
-            let saved = blob.read()?;
+    /// Makes this part of `bytes`, which are the one that `from` outlines, or else the image's. Pages
+    /// that are already right are not written to, and so stay shared.
+    pub fn patch(&self, bytes: &mut [u8], from: Option<&Outline>) -> io::Result<()> {
+        let differences = self.outline().differences(from.unwrap_or(&Outline(BTreeMap::new())));
+        let mut original = [0; PAGE];
+        for (block, suspected) in differences {
+            let found = self.blocks.binary_search_by_key(&block, |(block, _)| *block);
+            let (pages, saved) = match found.map(|position| &self.blocks[position].1) {
+                Ok((pages, blob)) => (*pages, blob.read()?),
+                Err(_) => (0, Vec::new()),
+            };
             if saved.len() != pages.count_ones() as usize * PAGE {
                 return Err(damaged("a block of saved memory has the wrong size"));
             }
-            for (at, page) in addresses(*block, *pages).zip(saved.chunks(PAGE)) {
-                bytes[at - self.range.start..][..PAGE].copy_from_slice(page);
+            let mut put = |at: usize, right: &[u8]| {
+                let page = &mut bytes[at - self.range.start..][..PAGE];
+                if from.is_none() || page != right {
+                    page.copy_from_slice(right);
+                }
+            };
+            addresses(block, pages).zip(saved.chunks(PAGE)).for_each(|(at, page)| put(at, page));
+            for at in addresses(block, suspected & !pages) {
+                read_image(self.image, at, &mut original)?;
+                put(at, &original);
             }
         }
         Ok(())

@@ -18,7 +18,7 @@ use self::memory::SavedMemory;
 use self::segments::Segment;
 pub use self::segments::Segments;
 use super::console::Console;
-use super::files::{Reopening, SavedDescriptors};
+use super::files::{OpenInodes, Reopening, Replacement, SavedDescriptors};
 use super::pagemap::own_pages;
 use super::process::Process;
 use super::system::{Pipe, SavedProcesses};
@@ -39,6 +39,7 @@ pub struct SavedInterpreter {
     pub root: Blob,
     /// What it will count against `limits.memory` as soon as it is loaded.
     pub growth: u64,
+    pub open_inodes: OpenInodes,
     memory: Version,
     lineage: LastSaved,
 }
@@ -94,6 +95,7 @@ impl Interpreter {
         Ok(SavedInterpreter {
             root: batch.node(&root, links)?,
             growth: (memory.len - self.image().memory_len) as u64,
+            open_inodes: root.descriptors.open_inodes(),
             memory: (memory, cells),
             lineage: self.lineage.last.clone(),
         })
@@ -107,7 +109,7 @@ impl Interpreter {
         };
         memory.parts(self.image()).filter(|part| part.is_worth_mapping()).try_for_each(|part| {
             let bytes = &self.memory.data(&self.store)[part.range.clone()];
-            segments.find_or_add(part.key(), || Ok(bytes)).map(drop)
+            segments.find_or_add(&part, || Ok(bytes)).map(drop)
         })
     }
 
@@ -125,12 +127,11 @@ impl<'a> Loading<'a> {
         Self { system, segments, pipes: HashMap::new() }
     }
 
-    /// With `is_stale`, the user's files that it had open are no longer there.
     pub fn load(
         &mut self,
         root: &Blob,
         image: &Arc<Image>,
-        is_stale: bool,
+        replacement: Option<&Replacement>,
     ) -> io::Result<Interpreter> {
         let (Root { memory, turn_flag, processes, descriptors }, links) = root.open()?;
         let memory = Arc::new(SavedMemory::load(links.get(memory)?)?);
@@ -140,8 +141,13 @@ impl<'a> Loading<'a> {
         let (system, console) = (self.system, Console::default());
         let membership = processes.restore(system);
         let (links, pipes) = (&links, &mut self.pipes);
-        let descriptors =
-            descriptors.reopen(Reopening { system, console: &console, links, pipes, is_stale })?;
+        let descriptors = descriptors.reopen(Reopening {
+            system,
+            console: &console,
+            links,
+            pipes,
+            replacement,
+        })?;
         let process = Process::new(membership, Arc::default(), console, descriptors);
         let starting = Interpreter::new(image, process, memory.len);
         let mut interpreter = executor().handle().block_on(starting).map_err(io::Error::other)?;
@@ -165,15 +171,18 @@ impl<'a> Loading<'a> {
     ) -> io::Result<Vec<Arc<Segment>>> {
         let mut segments = Vec::new();
         for part in saved.parts(image) {
-            if !part.is_worth_mapping() {
-                part.write_differences(&mut memory.data_mut(&mut *store)[part.range.clone()])?;
-                continue;
+            // Mapping only saves memory, so without room on the disk a part is copied too.
+            let segment = Some(&part).filter(|part| part.is_worth_mapping());
+            let segment =
+                segment.and_then(|part| self.segments.find_or_add(part, || part.whole()).ok());
+            if let Some(segment) = &segment {
+                mapping::map_file(store, *memory, part.range.clone(), &segment.open()?)
+                    .map_err(io::Error::other)?;
+                store.data_mut().memory.mapped.push(part.range.clone());
             }
-            let segment = self.segments.find_or_add(part.key(), || part.whole())?;
-            mapping::map_file(store, *memory, part.range.clone(), &segment.open()?)
-                .map_err(io::Error::other)?;
-            store.data_mut().memory.mapped.push(part.range);
-            segments.push(segment);
+            let bytes = &mut memory.data_mut(&mut *store)[part.range.clone()];
+            part.patch(bytes, segment.as_ref().map(|segment| &segment.outline))?;
+            segments.extend(segment);
         }
         Ok(segments)
     }

@@ -137,11 +137,6 @@ impl SavedTree {
         self.sum.hash()
     }
 
-    pub fn used(&self) -> Quota {
-        self.tree.used
-    }
-
-    /// `quota` has room for [`Self::used`].
     pub fn thaw(&self, quota: Quota, clock: Clock, blobs: BlobStore) -> Tree {
         let FrozenTree { inodes, contents, next_ino, used } = self.tree.clone();
         let orphans = self.orphans.iter().copied().collect();
