@@ -75,7 +75,7 @@ def checkpoint_after_one_change(server: Server) -> bool:
     row(f"Checkpoint, one file of {MANY:,} changed", many, f"One of {FEW}", few, "2")
     for sandbox in sandboxes.values():
         server.call("DELETE", sandbox)
-    return many <= 2 * few
+    return bool(many <= 2 * few)
 
 
 def in_new_kernel(code: str) -> tuple[float, str]:
@@ -129,13 +129,13 @@ def fork_a_frame(server: Server, pickle: Path) -> bool:
             elapsed, fork = timed(fork_and_read)
             ours.append(elapsed)
             server.call("DELETE", fork)
-    fork, kernel = statistics.median(ours), statistics.median(theirs)
+    forking, kernel = statistics.median(ours), statistics.median(theirs)
     peer = "A new kernel loads its pickle"
-    row("Fork a 100 MB DataFrame, and read a value", fork, peer, kernel, "0.1")
+    row("Fork a 100 MB DataFrame, and read a value", forking, peer, kernel, "0.1")
     row("The first such fork", forks[0][0], peer, kernel, "")
     row("Taking that checkpoint", saving, peer, kernel, "")
     print(f"\n{LIVE_FORKS} such forks, each having also read a whole column, add {added / 1e6:.0f} MB (target: 500).")
-    return fork < kernel / 10 and added < 500e6
+    return forking < kernel / 10 and added < 500e6
 
 
 def wake(server: Server) -> None:
