@@ -60,6 +60,10 @@ impl Sandbox {
     /// Keeps all other calls out, or else fails with [`Error::Busy`].
     pub(super) async fn admit_alone(&self, action: &str) -> Result<Admission, Error> {
         let mut admission = self.arrive(Intent::Change)?;
+        if self.0.storing.is_locked() {
+            // A save is not a call, and is waited for however long it takes.
+            self.storing(|_| Ok(())).await?;
+        }
         admission.alone = Some(self.shut_gate(PATIENCE).await.ok_or_else(|| {
             Error::Busy(format!(
                 "the sandbox cannot be {action} while a call is running; try again when it has ended"

@@ -59,8 +59,9 @@ pub struct Checkpoint {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Details {
     checkpoint: Checkpoint,
-    /// For forks to start from.
+    /// These are for forks to take.
     pub limits: Limits,
+    pub ancestor: String,
 }
 
 impl Sandbox {
@@ -117,7 +118,11 @@ impl Storing<'_> {
                 created_at: now(),
                 jobs_left_out,
             };
-            let details = Details { checkpoint, limits: state.profile.limits };
+            let details = Details {
+                checkpoint,
+                limits: state.profile.limits,
+                ancestor: state.profile.ancestor.clone(),
+            };
             let edit = Edit::new(CHECKPOINT, &details.checkpoint.id, Some(root), &details);
             Ok((details.checkpoint, vec![edit.with_source(&state.id)]))
         };

@@ -24,6 +24,7 @@ pub struct Throwaway {
 /// What a new sandbox takes from its checkpoint, unless its options say otherwise.
 struct Origin {
     root: Option<Blob>,
+    ancestor: Option<String>,
     limits: Limits,
     env: Environment,
     seed: Option<u64>,
@@ -52,11 +53,13 @@ impl Belljar {
 
     async fn make(&self, options: SandboxOptions, is_recorded: bool) -> Result<Sandbox, Error> {
         options.check()?;
-        let Origin { root, limits, mut env, seed } = self.origin(options.from).await?;
+        let id = new_id()?;
+        let Origin { root, ancestor, limits, mut env, seed } = self.origin(options.from).await?;
         env.extend(options.env.unwrap_or_default());
         SandboxOptions::check_env_size(&env)?;
         let profile = Profile {
             created_at: now(),
+            ancestor: ancestor.unwrap_or_else(|| id.clone()),
             metadata: options.metadata.unwrap_or_default(),
             env,
             limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
@@ -69,8 +72,7 @@ impl Belljar {
         );
         let flags = Flags { is_copy: root.is_some(), ..Flags::default() };
         let standing = Standing::new(root.clone(), flags);
-        let sandbox =
-            Sandbox::new(self.0.clone(), (new_id()?, is_recorded), profile, lifetime, standing);
+        let sandbox = Sandbox::new(self.0.clone(), (id, is_recorded), profile, lifetime, standing);
         self.0.add(&sandbox, self.0.config.max_sandboxes)?;
 
         if root.is_none() && !is_recorded {
@@ -93,6 +95,7 @@ impl Belljar {
         let Some(id) = checkpoint else {
             return Ok(Origin {
                 root: None,
+                ancestor: None,
                 limits: Limits::DEFAULTS,
                 env: Environment::new(),
                 seed: None,
@@ -101,7 +104,13 @@ impl Belljar {
         self.in_store(move |node| {
             let (root, details) = node.find_checkpoint(&id)?;
             let Value { env, system, .. } = Value::load(&root)?;
-            Ok(Origin { root: Some(root), limits: details.limits, env, seed: system.world.seed() })
+            Ok(Origin {
+                root: Some(root),
+                ancestor: Some(details.ancestor),
+                limits: details.limits,
+                env,
+                seed: system.world.seed(),
+            })
         })
         .await
     }

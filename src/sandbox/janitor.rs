@@ -51,7 +51,8 @@ impl Node {
             drop(standing);
             let footprint = live.footprint();
             (bytes, count) = (bytes + footprint, count + 1);
-            if may_go && live.system.job_count() == 0 {
+            // One that is held has no time of expiry to write down yet.
+            if may_go && sandbox.0.lifetime.expiry().is_some() && live.system.job_count() == 0 {
                 idle.push((since, footprint, sandbox));
             }
         }

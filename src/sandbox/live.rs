@@ -27,6 +27,7 @@ pub(super) struct Live {
     pub system: Arc<System>,
     pub contexts: Contexts,
     pub editions: Editions,
+    pub ancestor: String,
     /// What its tree was loaded from, or last saved as.
     pub saved_tree: Mutex<Option<Arc<SavedTree>>>,
     /// The runtimes that it had mounted when it was loaded.
@@ -84,6 +85,7 @@ impl Live {
             contexts: Contexts::new(system.clone()),
             system,
             editions,
+            ancestor: sandbox.profile.ancestor.clone(),
             saved_tree: files.into(),
             mounted: value.map(|value| value.mounted.clone()).unwrap_or_default(),
             is_revived: Arc::new(value.is_none().into()),
@@ -134,7 +136,8 @@ impl Live {
             for executable in loaded.iter().filter_map(|programs| programs.values().next()) {
                 live.system.tree.lock().mount(executable.layer());
             }
-            let mut loading = Loading::new(&live.system, &live.editions.node.segments);
+            let mut loading =
+                Loading::new(&live.system, &live.editions.node.segments, &live.ancestor);
             for (key, slot) in live.contexts.all() {
                 let mut context = slot.context.blocking_lock();
                 let Some((saved, _)) = &context.dormant else { continue };

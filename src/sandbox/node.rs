@@ -239,7 +239,9 @@ async fn put_away(sandbox: Sandbox) -> Result<(), Error> {
         let is_in_memory = storing.0.standing().live.is_some();
         match storing.0.is_alive() {
             true if is_in_memory => storing.leave(Leaving::Stop, CancellationToken::new()),
-            true => Ok(()),
+            true if storing.0.standing().flags.is_paused => Ok(()),
+            // Holding it puts expiry off without loading it.
+            true => Ok(storing.rewrite_record()?),
             false => Ok(storing.delete()?),
         }
     });

@@ -14,6 +14,8 @@ pub(super) const SANDBOX: &str = "sandbox";
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Profile {
     pub created_at: Timestamp,
+    /// The id of the sandbox that its line of forks began with, which may be its own.
+    pub ancestor: String,
     pub metadata: BTreeMap<String, String>,
     pub env: Environment,
     pub limits: Limits,

@@ -96,7 +96,7 @@ impl Live {
             if let Ok(Context { interpreter: Some(interpreter), .. }) =
                 slot.context.try_lock().as_deref()
             {
-                let _ = interpreter.prepare_forks(&self.editions.node.segments);
+                let _ = interpreter.prepare_forks(&self.editions.node.segments, &self.ancestor);
             }
         }
     }

@@ -51,7 +51,9 @@ impl Sandbox {
         // A record that was left would bring it back at the next start.
         while let Err(error) = self.storing(|storing| Ok(storing.delete()?)).await {
             tracing::error!(sandbox = state.id, "could not be deleted: {}", error.for_caller());
-            state.node.stopping.run_until_cancelled(sleep(AGAIN_AFTER)).await;
+            if state.node.stopping.run_until_cancelled(sleep(AGAIN_AFTER)).await.is_none() {
+                break;
+            }
         }
         state.node.sandboxes.lock().remove(&state.id);
     }

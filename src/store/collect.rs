@@ -14,7 +14,7 @@ use rusqlite::params;
 use super::archive::Archive;
 use super::nodes::Digest;
 use super::packs::{PackId, read_frame};
-use super::{BlobStore, Durability};
+use super::{BlobStore, Durability, is_full};
 
 /// How long an expired record stays, without its value, to say that it has expired.
 const REMEMBERED: Duration = Duration::from_hours(30 * 24);
@@ -140,8 +140,16 @@ impl Archive {
         let ids = |packs: &[&(_, _, _)]| packs.iter().map(|it| PackId(it.0)).collect::<Vec<_>>();
         ids(&empty).chunks(256).try_for_each(|packs| self.remove_packs(packs))?;
         let mut freed = empty.iter().map(|(_, size, _)| size).sum();
-        for packs in in_use.chunks(16) {
-            let emptied = self.move_blobs_out_of(&ids(packs))?;
+        let mut steps: Vec<_> = in_use.chunks(16).rev().collect();
+        while let Some(packs) = steps.pop() {
+            let emptied = match self.move_blobs_out_of(&ids(packs)) {
+                // Each that goes makes room for the next.
+                Err(error) if is_full(&error) && packs.len() > 1 => {
+                    steps.extend(packs.chunks(1).rev());
+                    continue;
+                }
+                moved => moved?,
+            };
             self.remove_packs(&emptied)?;
             let emptied = packs.iter().filter(|(id, ..)| emptied.contains(&PackId(*id)));
             freed += emptied.map(|(_, size, used)| size - used).sum::<u64>();

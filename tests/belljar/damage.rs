@@ -170,6 +170,19 @@ fn a_full_disk_is_a_clear_error_loses_nothing_and_can_be_freed() {
 }
 
 #[test]
+fn garbage_that_shares_packs_with_live_blobs_is_freed_on_a_full_disk() {
+    let server = server_on_a_small_disk(&[]);
+    let sandbox = server.sandbox();
+    for number in 0..8 {
+        sandbox.put(&format!("kept{number}"), noise(number, 600_000));
+        sandbox.put("garbage", noise(number + 100, 1_400_000));
+        sandbox.pause();
+    }
+    eventually("room", || sandbox.file("PUT", "large", &noise(999, 7 << 20)).status == 200);
+    assert!(sandbox.read("kept3").body == noise(3, 600_000));
+}
+
+#[test]
 fn with_save_always_a_call_that_cannot_be_saved_says_that_it_took_effect() {
     let server = server_on_a_small_disk(&["--save", "always"]);
     let sandbox = server.sandbox();

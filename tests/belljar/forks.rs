@@ -83,6 +83,15 @@ fn forks_draw_different_numbers_unless_the_code_set_a_seed() {
         ),
         ("np.random.set_state(np.random.RandomState(1).get_state())", "np.random.rand()"),
         ("np.random.mtrand._rand.seed(1)", "np.random.rand()"),
+        (
+            "logged = np.random.SeedSequence().entropy; own = np.random.default_rng(logged)",
+            "own.random()",
+        ),
+        ("own = [np.random.MT19937(1).jumped() for _ in range(50)]", "own[9].random_raw()"),
+        (
+            "class Own(np.random.PCG64):\n    def __init__(self): super().__init__()\nown = Own()",
+            "own.random_raw()",
+        ),
     ] {
         let [a, b, c] = draws(&format!("{imports}{setup}"), "python", draw);
         assert!(a == b && b == c, "{setup}; {draw}: {a} {b} {c}");

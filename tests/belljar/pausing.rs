@@ -287,3 +287,21 @@ fn an_upload_that_a_crash_cuts_short_leaves_nothing_even_at_the_limits() {
     assert_eq!(server.find(&id).read("a").body, b"kept");
     server.find(&id).put("a", noise(1, 1_900_000));
 }
+
+#[tokio::test]
+async fn time_that_a_hold_has_added_survives_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = belljar::Config { unload_after: std::time::Duration::ZERO, ..Default::default() };
+    let belljar = belljar::Belljar::open(folder.path(), config.clone()).await.unwrap();
+    let sandbox = belljar.create(Default::default()).await.unwrap();
+    eventually("it has left", || !sandbox.info().in_memory);
+    let hold = sandbox.hold().unwrap();
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    drop(hold);
+    let promised = sandbox.info().expires_at.unwrap();
+    belljar.shut_down().await.unwrap();
+
+    let belljar = belljar::Belljar::open(folder.path(), config).await.unwrap();
+    let kept = belljar.get(sandbox.id()).unwrap().info().expires_at.unwrap();
+    assert!(promised.duration_since(kept).as_secs() < 1, "{promised} {kept}");
+}

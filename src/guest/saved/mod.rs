@@ -68,6 +68,7 @@ impl SavedInterpreter {
 pub struct Loading<'a> {
     system: &'a Arc<System>,
     segments: &'a Segments,
+    ancestor: &'a str,
     pipes: HashMap<u64, Arc<Pipe>>,
 }
 
@@ -102,14 +103,14 @@ impl Interpreter {
     }
 
     /// Lays out the memory that has just been saved, so that even its first fork need only map it.
-    pub fn prepare_forks(&self, segments: &Segments) -> io::Result<()> {
+    pub fn prepare_forks(&self, segments: &Segments, ancestor: &str) -> io::Result<()> {
         let last = self.lineage.last.lock().clone();
         let Some((memory, _)) = last.filter(|last| last.1 == self.lineage.cells) else {
             return Ok(());
         };
         memory.parts(self.image()).filter(|part| part.is_worth_mapping()).try_for_each(|part| {
             let bytes = &self.memory.data(&self.store)[part.range.clone()];
-            segments.find_or_add(&part, || Ok(bytes)).map(drop)
+            segments.find_or_add(ancestor, &part, || Ok(bytes)).map(drop)
         })
     }
 
@@ -123,8 +124,8 @@ impl Interpreter {
 }
 
 impl<'a> Loading<'a> {
-    pub fn new(system: &'a Arc<System>, segments: &'a Segments) -> Self {
-        Self { system, segments, pipes: HashMap::new() }
+    pub fn new(system: &'a Arc<System>, segments: &'a Segments, ancestor: &'a str) -> Self {
+        Self { system, segments, ancestor, pipes: HashMap::new() }
     }
 
     pub fn load(
@@ -173,8 +174,9 @@ impl<'a> Loading<'a> {
         for part in saved.parts(image) {
             // Mapping only saves memory, so without room on the disk a part is copied too.
             let segment = Some(&part).filter(|part| part.is_worth_mapping());
-            let segment =
-                segment.and_then(|part| self.segments.find_or_add(part, || part.whole()).ok());
+            let segment = segment.and_then(|part| {
+                self.segments.find_or_add(self.ancestor, part, || part.whole()).ok()
+            });
             if let Some(segment) = &segment {
                 mapping::map_file(store, *memory, part.range.clone(), &segment.open()?)
                     .map_err(io::Error::other)?;

@@ -1,6 +1,8 @@
 //! Parts of saved memories, laid out uncompressed in scratch files. Every context that is loaded
 //! from one, or from one much like it, maps the same file. So forks share its pages until they write
 //! to them, even once each has been saved and loaded again.
+//!
+//! Only sandboxes with a common ancestor share, or one could tell how like another's its memory is.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -17,6 +19,9 @@ use crate::store::{BlobStore, ScratchFile};
 /// How many are kept for forks yet to come, whether or not any context has them: at most 512 MiB.
 const RECENT: usize = 32;
 
+/// An ancestor, an image, and addresses.
+type Place = (String, Hash, Range<usize>);
+
 pub struct Segments {
     store: BlobStore,
     known: Mutex<Known>,
@@ -24,8 +29,7 @@ pub struct Segments {
 
 #[derive(Default)]
 struct Known {
-    /// By image, and by addresses.
-    by_place: HashMap<(Hash, Range<usize>), Vec<Weak<Segment>>>,
+    by_place: HashMap<Place, Vec<Weak<Segment>>>,
     recent: VecDeque<Arc<Segment>>,
 }
 
@@ -54,10 +58,11 @@ impl Segments {
     /// Gives one that is near enough to `part`. `bytes` are the part's own, for when there is none.
     pub(super) fn find_or_add<B: AsRef<[u8]>>(
         &self,
+        ancestor: &str,
         part: &Part<'_>,
         bytes: impl FnOnce() -> io::Result<B>,
     ) -> io::Result<Arc<Segment>> {
-        let segment = self.nearest(part);
+        let segment = self.nearest(ancestor, part);
         let mut file = segment.file.lock();
         if file.is_none() && segment.outline == part.outline() {
             *file = Some(self.store.scratch_file(bytes()?.as_ref())?);
@@ -68,9 +73,9 @@ impl Segments {
         if is_laid_out { Ok(segment) } else { Err(io::ErrorKind::WouldBlock.into()) }
     }
 
-    fn nearest(&self, part: &Part<'_>) -> Arc<Segment> {
+    fn nearest(&self, ancestor: &str, part: &Part<'_>) -> Arc<Segment> {
         let (Known { by_place, recent }, outline) = (&mut *self.known.lock(), part.outline());
-        let place = (part.image.id, part.range.clone());
+        let place = (ancestor.into(), part.image.id, part.range.clone());
         let others = by_place.get(&place).into_iter().flatten().filter_map(Weak::upgrade);
         let near = others.filter_map(|other| Some((outline.patch_size(&other.outline)?, other)));
         let segment = near.min_by_key(|(size, _)| *size).map(|(_, it)| it).unwrap_or_else(|| {

@@ -50,7 +50,7 @@ fn a_save_is_the_same_as_if_every_page_had_been_compared() {
         let root = saved.root.clone();
         saved.confirm();
         if random.u8(..3) > 0 {
-            interpreter = Loading::new(&system(), &segments).load(&root, &image, None).unwrap();
+            interpreter = Loading::new(&system(), &segments, "").load(&root, &image, None).unwrap();
             let (bytes, process) = interpreter.memory_and_process();
             assert!(*bytes == *expected, "round {round}");
             has_mapped |= !process.memory.mapped.is_empty();
