@@ -137,6 +137,17 @@ fn they_do_so_a_hundred_times() {
 }
 
 #[test]
+fn other_seeded_sandboxes_in_the_same_server_change_nothing() {
+    let server = Server::start();
+    let expected = transcript(&server, 1);
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| (0..2).for_each(|_| assert_eq!(transcript(&server, 1), expected)));
+        }
+    });
+}
+
+#[test]
 fn every_source_of_randomness_follows_the_seed() {
     let server = Server::start();
     let draws = |options: Value| {
