@@ -118,6 +118,8 @@ impl Sandbox {
             {
                 sandbox.standing().flags.rolled_back = true;
             }
+            // A throwaway context is freed here, before its caller can ask for the room that it took.
+            drop(slot);
             let kept = (!is_throwaway).then_some(context);
             caller.answer(execution, kept).await;
         };
