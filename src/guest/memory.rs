@@ -21,6 +21,9 @@ use super::system::Member;
 /// Kept back from cells, so that running out can be reported and the next cell can free memory.
 const RESERVE: u64 = 32 << 20;
 
+/// What a seeded guest is shown in place of a measurement, since no process takes nothing.
+const NOMINAL: u64 = 1 << 20;
+
 /// Processor time between measurements. A guest can write to some tens of megabytes in it.
 const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
@@ -120,6 +123,7 @@ impl MemoryShare {
     /// All of the memory that it starts with, which costs only as it is written to.
     pub fn set_image(&mut self, addresses: Range<usize>) {
         (self.linear, self.image) = (addresses.len(), addresses);
+        self.show();
     }
 
     pub fn image_len(&self) -> usize {
@@ -202,7 +206,7 @@ impl MemoryShare {
     }
 
     fn show(&self) {
-        let written = if self.budget.apart.is_some() { 0 } else { self.written };
+        let written = if self.budget.apart.is_some() { NOMINAL } else { self.written };
         self.shown.store(self.grown + written, Relaxed);
     }
 }
