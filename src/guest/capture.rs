@@ -8,7 +8,7 @@ use super::{MimeBundle, MimeData};
 const DISPLAY_FACTOR: usize = 16;
 
 pub(super) struct StreamCapture {
-    limit: usize,
+    pub limit: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     cut: usize,

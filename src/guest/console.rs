@@ -42,6 +42,8 @@ pub struct Streams {
     /// The start of a block that [`Console::poll_whole_block`] is waiting for.
     arriving: Vec<u8>,
     events: Option<mpsc::Sender<Event>>,
+    /// Lines of ours that `events` has had no room for.
+    unsent_notes: Vec<u8>,
     ended: DropGuard,
     stdout: StreamCapture,
     stderr: StreamCapture,
@@ -54,6 +56,8 @@ pub struct Output {
     pub stderr: String,
     pub displays: Vec<MimeBundle>,
     pub truncated: bool,
+    /// For a caller that is watching, once it has room.
+    pub unsent_notes: Option<Event>,
 }
 
 impl Streams {
@@ -63,6 +67,7 @@ impl Streams {
             unread: Bytes::new(),
             arriving: Vec::new(),
             events,
+            unsent_notes: Vec::new(),
             ended: CancellationToken::new().drop_guard(),
             stdout: StreamCapture::new(limit),
             stderr: StreamCapture::new(limit),
@@ -93,11 +98,22 @@ impl Streams {
         self.events.as_ref().map(|_| event(Bytes::copy_from_slice(bytes)))
     }
 
-    /// Adds a line of ours to standard error. It never waits for a caller that is watching.
+    /// Adds a line of ours to standard error. A caller that has no room for it gets it later.
     pub fn note(&mut self, text: &str) {
-        let event = self.write(Stream::Errors, format!("belljar: {text}\n").as_bytes());
-        let sent = event.zip(self.events.as_ref()).map(|(event, to)| to.try_send(event));
-        self.displays.truncated |= matches!(sent, Some(Err(_)));
+        let line = format!("belljar: {text}\n");
+        self.stderr.push(line.as_bytes());
+        // Any more are left out, and then `truncated` is set however slow the caller is.
+        if self.unsent_notes.len() <= self.stderr.limit {
+            self.unsent_notes.extend(line.bytes());
+        }
+        if let Some(Ok(room)) = self.events.as_ref().map(mpsc::Sender::try_reserve) {
+            room.send(Event::Stderr(std::mem::take(&mut self.unsent_notes).into()));
+        }
+    }
+
+    pub(super) fn take_unsent_notes(&mut self) -> Option<Event> {
+        let notes = std::mem::take(&mut self.unsent_notes);
+        (self.events.is_some() && !notes.is_empty()).then(|| Event::Stderr(notes.into()))
     }
 
     /// Gives how much input can be read now, which is 0 only at its end.
@@ -139,13 +155,15 @@ impl Console {
     }
 
     pub fn detach(&self) -> Output {
-        let streams = self.0.lock().take().expect("a call attaches its streams first");
+        let mut streams = self.0.lock().take().expect("a call attaches its streams first");
+        let unsent_notes = streams.take_unsent_notes();
         let Streams { stdout, stderr, displays, .. } = streams;
         Output {
             truncated: stdout.truncated() || stderr.truncated() || displays.truncated,
             stdout: stdout.into_text(),
             stderr: stderr.into_text(),
             displays: displays.into_bundles(),
+            unsent_notes,
         }
     }
 

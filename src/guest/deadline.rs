@@ -75,7 +75,7 @@ impl Deadline {
     }
 
     /// Ends when [`Self::check`] has something new to say.
-    pub(super) async fn alarm(&self) {
+    pub async fn alarm(&self) {
         while Instant::now() < self.due() {
             tokio::select! {
                 () = sleep_until(self.due()) => {}

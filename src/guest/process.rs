@@ -215,6 +215,13 @@ impl Process {
     /// Passes output to a caller that is watching. A slow one holds the call up until its deadline,
     /// and is then given up on before that could cost a context its variables.
     pub async fn emit(&mut self, memory: &mut [u8], event: Event) -> Result<()> {
+        if let Some(notes) = self.console.with(Streams::take_unsent_notes).flatten() {
+            self.send(memory, notes).await?;
+        }
+        self.send(memory, event).await
+    }
+
+    async fn send(&mut self, memory: &mut [u8], event: Event) -> Result<()> {
         let Some((events, ended)) = self.console.with(|streams| streams.watcher()).flatten() else {
             return Ok(());
         };

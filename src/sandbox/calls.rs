@@ -219,7 +219,7 @@ impl Sandbox {
     ) -> Execution {
         let (system, limits) = (&live.system, self.0.profile.limits);
         let before = system.tree.lock().snapshot();
-        let mut streams = Streams::new(run.stdin, run.events, limits.output as usize);
+        let mut streams = Streams::new(run.stdin, run.events.clone(), limits.output as usize);
         match std::mem::take(&mut self.standing().flags.ended_jobs) {
             0 => {}
             1 => streams.note("a background job was ended by a pause, a restore or a restart"),
@@ -229,9 +229,9 @@ impl Sandbox {
         }
         let deadline = Deadline::new(run.timeout.0, hung_up);
         let running = Box::pin(execute(deadline.clone(), streams));
-        let (outcome, fuel_used) = match system.world.schedule() {
+        let (mut outcome, fuel_used) = match system.world.schedule() {
             Some(schedule) => {
-                let (outcome, fuel) = schedule.drive(running, deadline, run.fuel).await;
+                let (outcome, fuel) = schedule.drive(running, deadline.clone(), run.fuel).await;
                 (outcome, Some(fuel))
             }
             None => (running.await, None),
@@ -249,6 +249,13 @@ impl Sandbox {
         };
         // A failure leaves the contents in RAM, and the next write reports it.
         let _ = system.tree.lock().settle();
+        if let Some((notes, events)) = outcome.output.unsent_notes.take().zip(run.events) {
+            tokio::select! {
+                biased;
+                _ = events.send(notes) => {}
+                () = deadline.alarm() => outcome.output.truncated = true,
+            }
+        }
         Execution::new(outcome, circumstances)
     }
 }

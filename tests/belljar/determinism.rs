@@ -279,7 +279,9 @@ async fn a_slow_caller_changes_nothing() {
             .unwrap();
         let ((mut typed, stdin), (sender, mut events)) =
             (tokio::io::duplex(64), tokio::sync::mpsc::channel(1));
-        let code = "(for n in {1..30}; do echo $n; sleep 0.001; done) & dd bs=4096 count=1 status=none; date +%N; wait";
+        // Belljar adds lines of its own: about the script, and at the end about the job.
+        let code = r"(for n in {1..30}; do echo $n; sleep 0.001; done) & dd bs=4096 count=1 status=none; date +%N; wait
+            printf '#!/bin/sh\r\n' >dos; chmod +x dos; echo; ./dos; sleep 99 & echo; echo";
         let running = sandbox.run(Run {
             stdin: Some(Box::pin(stdin)),
             events: Some(sender),
@@ -292,11 +294,19 @@ async fn a_slow_caller_changes_nothing() {
             }
         };
         let watching = async {
-            while events.recv().await.is_some() {
+            let mut errors = Vec::new();
+            while let Some(event) = events.recv().await {
+                if let belljar::Event::Stderr(bytes) = event {
+                    errors.extend(bytes);
+                }
                 tokio::time::sleep(pause).await;
             }
+            String::from_utf8(errors).unwrap()
         };
-        let execution = tokio::join!(running, typing, watching).0.unwrap();
+        let (execution, (), errors) = tokio::join!(running, typing, watching);
+        let execution = execution.unwrap();
+        assert!(errors.contains("Windows line endings") && errors.contains("still running"));
+        assert_eq!((&errors, execution.truncated), (&execution.stderr, false));
         (execution.stdout, execution.usage.fuel)
     };
     let quick = run(Duration::ZERO).await;
