@@ -119,7 +119,10 @@ impl Sandbox {
         path: &str,
         operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let (path, call) = (HomePath::new(path)?, self.begin(intent).await?);
+        let (path, mut call) = (HomePath::new(path)?, self.begin(intent).await?);
+        if intent == Intent::Read && !call.live.mounted.is_empty() {
+            call = call.mount_what_is_needed(path.clone()).await?;
+        }
         if intent == Intent::Change {
             call.advance_clock();
         }
@@ -129,6 +132,16 @@ impl Sandbox {
 }
 
 impl Call {
+    /// A sandbox is loaded without its runtimes' folders, and a link may lead into one.
+    async fn mount_what_is_needed(self, path: HomePath) -> Result<Self, Error> {
+        let check = |tree: &mut Tree, path: &str| Ok(tree.leads_into_system(path));
+        let (is_needed, call) = self.at_path(path, check).await?;
+        if is_needed {
+            call.live.mount_runtimes().await?;
+        }
+        Ok(call)
+    }
+
     /// The call goes with the work, which therefore ends before it even if this future is dropped.
     pub async fn at_path<T: Send + 'static>(
         self,

@@ -17,7 +17,7 @@ use super::files::blocking;
 use super::handle::State;
 use super::value::{ContextKey, Value};
 use crate::guest::{Executable, Job, Loading, Provisions, System, World, executor};
-use crate::setup::{Runtime, commands};
+use crate::setup::{Loaded, Runtime, commands};
 use crate::vfs::{Quota, SavedTree, Tree};
 
 /// What one takes beyond its files and its processes, roughly.
@@ -121,21 +121,30 @@ impl Live {
         OVERHEAD + files + self.system.memory.footprint()
     }
 
+    /// Brings back the runtimes' folders, and gives their programs.
+    pub async fn mount_runtimes(&self) -> Result<Vec<Arc<Loaded>>, Error> {
+        let mut loaded = Vec::new();
+        for &runtime in &self.mounted {
+            loaded.push(self.editions.load(runtime).await?);
+        }
+        let tree = self.system.tree.clone();
+        blocking(move || {
+            for executable in loaded.iter().filter_map(|programs| programs.values().next()) {
+                tree.lock().mount(executable.layer());
+            }
+            loaded
+        })
+        .await
+    }
+
     /// Brings back all that running code can see.
     pub async fn revive(self: &Arc<Self>) -> Result<(), Error> {
         let mut is_revived = self.is_revived.clone().lock_owned().await;
         if *is_revived {
             return Ok(());
         }
-        let mut loaded = Vec::new();
-        for &runtime in &self.mounted {
-            loaded.push(self.editions.load(runtime).await?);
-        }
-        let live = self.clone();
+        let (live, loaded) = (self.clone(), self.mount_runtimes().await?);
         blocking(move || {
-            for executable in loaded.iter().filter_map(|programs| programs.values().next()) {
-                live.system.tree.lock().mount(executable.layer());
-            }
             let mut loading =
                 Loading::new(&live.system, &live.editions.node.segments, &live.ancestor);
             for (key, slot) in live.contexts.all() {

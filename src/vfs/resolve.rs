@@ -58,15 +58,26 @@ impl Tree {
         Ok(ino)
     }
 
+    /// Whether an absolute path ends, or breaks off, among the system's read-only files.
+    pub fn leads_into_system(&self, path: &str) -> bool {
+        let mut reached = ROOT;
+        let found = self.walk(&mut reached, path, true).ok().and_then(|place| place.found);
+        self.inode(found.unwrap_or(reached)).sealed
+    }
+
     pub(super) fn locate(&self, at: Ino, path: &str, follow: bool) -> FsResult<Place> {
+        self.walk(&mut if path.starts_with('/') { ROOT } else { at }, path, follow)
+    }
+
+    /// Moves `parent` along the path, as far as that goes.
+    fn walk(&self, parent: &mut Ino, path: &str, follow: bool) -> FsResult<Place> {
         check_path(path)?;
-        let mut parent = if path.starts_with('/') { ROOT } else { at };
         let mut pending: Vec<&str> = reversed_names(path).collect();
         let mut trailing_slash = path.ends_with('/');
         let mut symlinks = 0;
         loop {
             let name = pending.pop().unwrap_or(".");
-            let found = self.child(parent, name)?;
+            let found = self.child(*parent, name)?;
             let is_last = pending.is_empty();
             match found.map(|ino| &self.inode(ino).body) {
                 Some(Body::Symlink(target)) if follow || !is_last => {
@@ -75,15 +86,15 @@ impl Tree {
                         return Err(FsError::Loop);
                     }
                     if target.starts_with('/') {
-                        parent = ROOT;
+                        *parent = ROOT;
                     }
                     trailing_slash |= is_last && target.ends_with('/');
                     pending.extend(reversed_names(target));
                 }
                 _ if is_last => {
-                    return Ok(Place { parent, name: name.into(), found, trailing_slash });
+                    return Ok(Place { parent: *parent, name: name.into(), found, trailing_slash });
                 }
-                _ => parent = found.ok_or(FsError::NotFound)?,
+                _ => *parent = found.ok_or(FsError::NotFound)?,
             }
         }
     }

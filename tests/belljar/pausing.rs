@@ -46,6 +46,19 @@ fn a_paused_sandbox_is_kept_until_any_call_resumes_it() {
 }
 
 #[test]
+fn a_link_into_a_runtime_leads_there_after_a_pause() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.eval("python", "import os, matplotlib; os.symlink(matplotlib.matplotlib_fname(), 'rc'); os.symlink('/usr', 'usr')");
+    let (contents, names) = (sandbox.read("rc"), sandbox.names("usr"));
+    assert_eq!(contents.status, 200);
+    sandbox.pause();
+    assert_eq!(sandbox.read("rc").body, contents.body);
+    sandbox.pause();
+    assert_eq!(sandbox.names("usr"), names);
+}
+
+#[test]
 fn on_expiry_can_pause_in_place_of_deleting() {
     let server = Server::start();
     let sandbox = server.sandbox();
