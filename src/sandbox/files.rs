@@ -120,11 +120,10 @@ impl Sandbox {
         operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<T, Error> {
         let (path, mut call) = (HomePath::new(path)?, self.begin(intent).await?);
-        if intent == Intent::Read && !call.live.mounted.is_empty() {
-            call = call.mount_what_is_needed(path.clone()).await?;
-        }
         if intent == Intent::Change {
             call.advance_clock();
+        } else if call.live.may_lack_runtimes() {
+            call = call.mount_what_is_needed(path.clone()).await?;
         }
         let (done, call) = call.at_path(path, operation).await?;
         call.finish(None).await.saved.map(|()| done)

@@ -121,6 +121,10 @@ impl Live {
         OVERHEAD + files + self.system.memory.footprint()
     }
 
+    pub fn may_lack_runtimes(&self) -> bool {
+        !self.mounted.is_empty() && !self.is_revived.try_lock().is_ok_and(|is_revived| *is_revived)
+    }
+
     /// Brings back the runtimes' folders, and gives their programs.
     pub async fn mount_runtimes(&self) -> Result<Vec<Arc<Loaded>>, Error> {
         let mut loaded = Vec::new();
