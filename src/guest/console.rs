@@ -102,11 +102,12 @@ impl Streams {
     pub fn note(&mut self, text: &str) {
         let line = format!("belljar: {text}\n");
         self.stderr.push(line.as_bytes());
+        let Some(events) = &self.events else { return };
         // Any more are left out, and then `truncated` is set however slow the caller is.
         if self.unsent_notes.len() <= self.stderr.limit {
             self.unsent_notes.extend(line.bytes());
         }
-        if let Some(Ok(room)) = self.events.as_ref().map(mpsc::Sender::try_reserve) {
+        if let Ok(room) = events.try_reserve() {
             room.send(Event::Stderr(std::mem::take(&mut self.unsent_notes).into()));
         }
     }
