@@ -12,8 +12,9 @@ const DERIVES: &str = "#[derive(Debug, serde::Serialize, serde::Deserialize)]\n\
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=wit");
-    // These are embedded as a folder, so cargo would not notice a new file.
+    // These are embedded as folders, so cargo would not notice a new file.
     println!("cargo::rerun-if-changed=runtimes");
+    println!("cargo::rerun-if-changed=console");
 
     let mut resolve = Resolve::new();
     resolve.push_dir("wit")?;

@@ -29,7 +29,7 @@ mod store;
 mod tools;
 mod vfs;
 
-pub use guest::{Event, MimeBundle, MimeData, Stdin};
+pub use guest::{Event, MimeBundle, MimeData, Observer, Stdin};
 pub use packages::IndexUrl;
 pub use sandbox::*;
 pub use setup::{Runtime, SetupError};

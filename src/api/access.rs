@@ -1,4 +1,4 @@
-//! Who may call: anyone with a key or, when there are none, programs on this machine.
+//! Who may call: anyone with an account's key or, when there are none, programs on this machine.
 //!
 //! A web page in the operator's browser is also on this machine. It cannot forge `Host` or
 //! `Origin`, so those give it away, even when its own name resolves to loopback.
@@ -14,63 +14,62 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::error::ApiError;
+use crate::tools::Account;
 
-/// These say nothing of any sandbox, and probes carry no key.
-const PUBLIC: [&str; 3] = ["/healthz", "/readyz", "/openapi.json"];
+/// These say nothing of any sandbox, and neither probes nor a browser's first request carry a key.
+const PUBLIC: [&str; 4] = ["/healthz", "/readyz", "/openapi.json", "/"];
+const CONSOLE: &str = "/console/";
 
 /// An artifact's address is its own key.
 const ARTIFACTS: &str = "/artifacts/";
 
-/// Keys are held as hashes, which compare in constant time.
+/// Each account with its keys. If none has any, every caller is the first.
 #[derive(Clone)]
-pub struct Access(Arc<[blake3::Hash]>);
+pub struct Access(Arc<[(Arc<Account>, Vec<blake3::Hash>)]>);
 
 impl Access {
-    /// # Errors
-    /// If a key could not be sent in a header, or others could reach a server that has no keys.
-    pub fn new(keys: &[String], address: IpAddr) -> Result<Self, String> {
-        if keys.iter().any(|key| key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()))
-        {
-            return Err(
-                "an API key is empty, or has a space or a character that is not ASCII".into()
-            );
-        }
-        if keys.is_empty() && !address.is_loopback() {
-            return Err(format!(
-                "refusing to listen on {address} without API keys, since anyone who can reach it could run \
-                 code; set BELLJAR_API_KEYS, or listen on 127.0.0.1"
-            ));
-        }
-        Ok(Self(keys.iter().map(|key| blake3::hash(key.as_bytes())).collect()))
+    /// Keys are held as hashes, which compare in constant time.
+    pub fn new(accounts: impl Iterator<Item = (Arc<Account>, Vec<String>)>) -> Self {
+        let hashed =
+            |keys: Vec<String>| keys.iter().map(|key| blake3::hash(key.as_bytes())).collect();
+        Self(accounts.map(|(account, keys)| (account, hashed(keys))).collect())
     }
 
-    fn check_key(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+    pub fn accounts(&self) -> impl Iterator<Item = &Arc<Account>> {
+        self.0.iter().map(|(account, _)| account)
+    }
+
+    fn holder_of_key(&self, headers: &HeaderMap) -> Option<&Arc<Account>> {
         let bearer =
             header(headers, AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
         let bearer =
             bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, key)| key);
-        let mut offered = bearer.into_iter().chain(header(headers, "x-api-key"));
-        if offered.any(|key| self.0.contains(&blake3::hash(key.trim().as_bytes()))) {
-            return Ok(());
-        }
-        let message = "the API key is missing or wrong; send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`";
-        Err(ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message))
+        let offered = bearer.into_iter().chain(header(headers, "x-api-key"));
+        let mut hashes = offered.map(|key| blake3::hash(key.trim().as_bytes()));
+        hashes
+            .find_map(|hash| self.0.iter().find(|(_, keys)| keys.contains(&hash)))
+            .map(|(account, _)| account)
     }
 }
 
 pub(super) async fn guard(
     State(access): State<Access>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, ApiError> {
-    let path = request.uri().path();
-    if path.starts_with(ARTIFACTS) {
-        return Ok(next.run(request).await);
-    }
-    if access.0.is_empty() {
-        check_local(request.headers())?;
-    } else if !PUBLIC.contains(&path) {
-        access.check_key(request.headers())?;
+    let (path, headers) = (request.uri().path(), request.headers());
+    let account = if path.starts_with(ARTIFACTS) {
+        None
+    } else if access.0.iter().all(|(_, keys)| keys.is_empty()) {
+        check_local(headers)?;
+        access.accounts().next()
+    } else if PUBLIC.contains(&path) || path.starts_with(CONSOLE) {
+        None
+    } else {
+        Some(access.holder_of_key(headers).ok_or_else(ApiError::unauthorized)?)
+    };
+    if let Some(account) = account {
+        request.extensions_mut().insert(account.clone());
     }
     Ok(next.run(request).await)
 }

@@ -1,7 +1,6 @@
 //! Routes for artifacts.
 
 use std::ops::Range;
-use std::str::FromStr;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
@@ -13,36 +12,18 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use futures_util::TryFutureExt;
 use http_range_header::{RangeUnsatisfiableError, parse_range_header};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
-use super::attachment::{Contents, attachment, encoded};
+use super::attachment::{Contents, attachment};
+use super::client::{Anyone, Client};
 use super::error::ApiError;
 use super::extract::{Body, Paging, Path, Query};
-use crate::sandbox::{Artifact, Belljar, ExpiresIn};
-
-/// Where others reach this server, with no slash at its end.
-#[derive(Clone)]
-pub struct PublicUrl(String);
-
-impl FromStr for PublicUrl {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_plain = |url: &reqwest::Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.query().is_none()
-                && url.fragment().is_none()
-        };
-        let url = text
-            .parse()
-            .ok()
-            .filter(is_plain)
-            .ok_or("use an address such as https://sandbox.example.com")?;
-        Ok(Self(url.as_str().trim_end_matches('/').into()))
-    }
-}
+use crate::sandbox::{Artifact, ExpiresIn};
+use crate::tools::{PublicUrl, Published};
 
 /// The operator's, or else the one that the request came to.
 impl<S: Sync> FromRequestParts<S> for PublicUrl {
@@ -50,34 +31,14 @@ impl<S: Sync> FromRequestParts<S> for PublicUrl {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let requested = || {
-            Some(Self(format!(
-                "http://{}",
-                Authority::try_from(parts.headers.get(HOST)?.as_bytes()).ok()?
-            )))
+            let host = Authority::try_from(parts.headers.get(HOST)?.as_bytes()).ok()?;
+            format!("http://{host}").parse().ok()
         };
         let url = parts.extensions.get::<Option<Self>>().cloned().flatten().or_else(requested);
         url.ok_or_else(|| {
             ApiError::invalid("the request has no valid Host header to make a URL from")
         })
     }
-}
-
-impl PublicUrl {
-    fn publishing(&self, artifact: Artifact) -> Published {
-        Published {
-            url: format!("{}/artifacts/{}/{}", self.0, artifact.id, encoded(&artifact.name)),
-            artifact,
-        }
-    }
-}
-
-#[derive(Serialize, ToSchema)]
-#[schema(as = Artifact)]
-pub(super) struct Published {
-    #[serde(flatten)]
-    artifact: Artifact,
-    /// It needs no key.
-    url: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -104,14 +65,17 @@ pub(super) struct PublishRequest {
     responses((status = CREATED, body = Published, description = "The artifact, which is durable")),
 )]
 pub(super) async fn publish(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     base: PublicUrl,
     Body(request): Body<PublishRequest>,
 ) -> Result<(StatusCode, Json<Published>), ApiError> {
-    let artifact =
-        belljar.get(&id)?.publish(&request.path, request.expires_in.unwrap_or_default()).await?;
-    Ok((StatusCode::CREATED, Json(base.publishing(artifact))))
+    let (sandbox, PublishRequest { path, expires_in }) = (client.get(&id)?, request);
+    let publishing =
+        sandbox.publish(&path, expires_in.unwrap_or_default()).map_ok(|it| base.publishing(it));
+    let published =
+        client.recorded(Some(&sandbox), "publish_artifact", json!({ "path": path }), publishing);
+    Ok((StatusCode::CREATED, Json(published.await?)))
 }
 
 /// List the artifacts that have not expired
@@ -120,11 +84,11 @@ pub(super) async fn publish(
     responses((status = OK, body = ArtifactList, description = "One page, oldest first")),
 )]
 pub(super) async fn list(
-    State(belljar): State<Belljar>,
+    client: Client,
     base: PublicUrl,
     Query(paging): Query<Paging>,
 ) -> Result<Json<ArtifactList>, ApiError> {
-    let page = belljar.artifacts(None, paging.after.as_deref(), paging.limit()).await?;
+    let page = client.artifacts(None, paging.after.as_deref(), paging.limit()).await?;
     let artifacts = page.items.into_iter().map(|artifact| base.publishing(artifact)).collect();
     Ok(Json(ArtifactList { artifacts, next: page.next }))
 }
@@ -135,11 +99,11 @@ pub(super) async fn list(
     responses((status = OK, body = Published, description = "The artifact")),
 )]
 pub(super) async fn get(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     base: PublicUrl,
 ) -> Result<Json<Published>, ApiError> {
-    Ok(Json(base.publishing(belljar.artifact(&id).await?)))
+    Ok(Json(base.publishing(client.artifact(&id).await?)))
 }
 
 /// Delete an artifact
@@ -147,11 +111,10 @@ pub(super) async fn get(
     delete, path = "/v1/artifacts/{id}", operation_id = "delete_artifact", tag = "artifacts",
     params(("id" = String, Path)), responses((status = NO_CONTENT, description = "Deleted")),
 )]
-pub(super) async fn delete(
-    State(belljar): State<Belljar>,
-    Path(id): Path<String>,
-) -> Result<StatusCode, ApiError> {
-    belljar.delete_artifact(&id).await?;
+pub(super) async fn delete(client: Client, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
+    client
+        .recorded(None, "delete_artifact", json!({ "id": id }), client.delete_artifact(&id))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -165,11 +128,11 @@ pub(super) async fn delete(
     ),
 )]
 pub(super) async fn download(
-    State(belljar): State<Belljar>,
+    State(Anyone(belljar)): State<Anyone>,
     Path((id, _name)): Path<(String, String)>,
     request: HeaderMap,
 ) -> Result<Response, ApiError> {
-    let Artifact { name, size, .. } = belljar.artifact(&id).await?;
+    let Artifact { name, size, .. } = belljar.anyones_artifact(&id).await?;
     // It never changes, so its id is a strong validator.
     let tag = format!("\"{id}\"");
     if request.get(IF_NONE_MATCH).is_some_and(|known| *known == tag) {

@@ -7,21 +7,15 @@ use axum::http::header::{
 };
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use utoipa::ToSchema;
 
 use crate::sandbox::Pieces;
+use crate::tools::encoded;
 
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 #[expect(dead_code, reason = "it only describes a body")]
 pub(super) struct Contents(Vec<u8>);
-
-/// Safe in a header, and as one part of a URL's path.
-pub(super) fn encoded(name: &str) -> PercentEncode<'_> {
-    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
-    utf8_percent_encode(name, ENCODED)
-}
 
 /// If the stream fails, the connection is cut, so no client takes what it has for the whole.
 pub(super) fn attachment(name: &str, size: Option<u64>, stream: Pieces) -> Response {

@@ -1,16 +1,17 @@
 //! Routes for checkpoints.
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use super::attachment::{Contents, attachment};
+use super::client::Client;
 use super::error::ApiError;
 use super::extract::{Body, Paging, Path, Query};
-use crate::sandbox::{Belljar, Checkpoint, CheckpointOptions, SandboxInfo};
+use crate::sandbox::{Checkpoint, CheckpointOptions, SandboxInfo};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct CheckpointList {
@@ -34,11 +35,19 @@ pub(super) struct RestoreRequest {
     responses((status = CREATED, body = Checkpoint, description = "The checkpoint, which is durable")),
 )]
 pub(super) async fn create(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     Body(options): Body<CheckpointOptions>,
 ) -> Result<(StatusCode, Json<Checkpoint>), ApiError> {
-    Ok((StatusCode::CREATED, Json(belljar.get(&id)?.checkpoint(options).await?)))
+    let (sandbox, arguments) =
+        (client.get(&id)?, json!({ "name": options.name, "memory": options.memory }));
+    let taken = client.recorded(
+        Some(&sandbox),
+        "create_checkpoint",
+        arguments,
+        sandbox.checkpoint(options),
+    );
+    Ok((StatusCode::CREATED, Json(taken.await?)))
 }
 
 /// List the checkpoints of a sandbox, even one that is gone
@@ -48,13 +57,13 @@ pub(super) async fn create(
     responses((status = OK, body = CheckpointList, description = "One page, oldest first")),
 )]
 pub(super) async fn of_sandbox(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<CheckpointList>, ApiError> {
-    let list = page(&belljar, Some(&id), &paging).await?;
+    let list = page(&client, Some(&id), &paging).await?;
     if list.checkpoints.is_empty() && paging.after.is_none() {
-        belljar.get(&id)?;
+        client.get(&id)?;
     }
     Ok(list)
 }
@@ -65,18 +74,18 @@ pub(super) async fn of_sandbox(
     responses((status = OK, body = CheckpointList, description = "One page, oldest first")),
 )]
 pub(super) async fn list(
-    State(belljar): State<Belljar>,
+    client: Client,
     Query(paging): Query<Paging>,
 ) -> Result<Json<CheckpointList>, ApiError> {
-    page(&belljar, None, &paging).await
+    page(&client, None, &paging).await
 }
 
 async fn page(
-    belljar: &Belljar,
+    client: &Client,
     sandbox: Option<&str>,
     paging: &Paging,
 ) -> Result<Json<CheckpointList>, ApiError> {
-    let page = belljar.checkpoints(sandbox, paging.after.as_deref(), paging.limit()).await?;
+    let page = client.checkpoints(sandbox, paging.after.as_deref(), paging.limit()).await?;
     Ok(Json(CheckpointList { checkpoints: page.items, next: page.next }))
 }
 
@@ -87,12 +96,15 @@ async fn page(
     responses((status = OK, body = SandboxInfo, description = "The sandbox")),
 )]
 pub(super) async fn restore(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     Body(request): Body<RestoreRequest>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
-    let sandbox = belljar.get(&id)?;
-    sandbox.restore(&request.checkpoint).await?;
+    let sandbox = client.get(&id)?;
+    let arguments = json!({ "checkpoint": request.checkpoint });
+    client
+        .recorded(Some(&sandbox), "restore", arguments, sandbox.restore(&request.checkpoint))
+        .await?;
     Ok(Json(sandbox.info()))
 }
 
@@ -102,10 +114,10 @@ pub(super) async fn restore(
     responses((status = OK, body = Checkpoint, description = "The checkpoint")),
 )]
 pub(super) async fn get(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
 ) -> Result<Json<Checkpoint>, ApiError> {
-    Ok(Json(belljar.checkpoint(&id).await?))
+    Ok(Json(client.checkpoint(&id).await?))
 }
 
 /// Delete a checkpoint
@@ -113,11 +125,10 @@ pub(super) async fn get(
     delete, path = "/v1/checkpoints/{id}", operation_id = "delete_checkpoint", tag = "checkpoints",
     params(("id" = String, Path)), responses((status = NO_CONTENT, description = "Deleted")),
 )]
-pub(super) async fn delete(
-    State(belljar): State<Belljar>,
-    Path(id): Path<String>,
-) -> Result<StatusCode, ApiError> {
-    belljar.delete_checkpoint(&id).await?;
+pub(super) async fn delete(client: Client, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
+    client
+        .recorded(None, "delete_checkpoint", json!({ "id": id }), client.delete_checkpoint(&id))
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -127,10 +138,7 @@ pub(super) async fn delete(
     params(("id" = String, Path)),
     responses((status = OK, description = "The archive", content((Contents = "application/x-tar")))),
 )]
-pub(super) async fn archive(
-    State(belljar): State<Belljar>,
-    Path(id): Path<String>,
-) -> Result<Response, ApiError> {
-    let archive = belljar.export_checkpoint(&id).await?;
+pub(super) async fn archive(client: Client, Path(id): Path<String>) -> Result<Response, ApiError> {
+    let archive = client.export_checkpoint(&id).await?;
     Ok(attachment(&format!("{id}.tar"), None, archive))
 }

@@ -39,6 +39,15 @@ impl ApiError {
     pub fn not_found(message: String) -> Self {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
+
+    pub fn unauthorized() -> Self {
+        let message = "the API key is missing or wrong; send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`";
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.error.message
+    }
 }
 
 impl From<Error> for ApiError {
@@ -47,6 +56,7 @@ impl From<Error> for ApiError {
             Error::NoSandbox(_)
             | Error::NoCheckpoint(_)
             | Error::NoArtifact(_)
+            | Error::NoTurn(_)
             | Error::File { cause: FsError::NotFound, .. } => (StatusCode::NOT_FOUND, "not_found"),
             Error::TooLarge(_)
             | Error::File { cause: FsError::DiskQuota | FsError::FileQuota, .. } => {

@@ -1,96 +1,68 @@
-//! A running cell as server-sent events.
+//! Routes that let a watcher follow every call.
 
 use std::convert::Infallible;
 
+use axum::Extension;
 use axum::http::HeaderMap;
-use axum::http::header::ACCEPT;
-use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::Sse;
+use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
-use encoding_rs::{Decoder, UTF_8};
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
-use serde_json::json;
-use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
+use super::client::Client;
 use super::error::ApiError;
-use crate::guest::Event;
-use crate::sandbox::Running;
+use super::extract::{NoOptions, Path, Query};
+use crate::sandbox::events::Watcher;
 
-/// How far a cell may run ahead of a slow client.
-const BACKLOG: usize = 64;
-
-pub(super) fn are_wanted(headers: &HeaderMap) -> bool {
-    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    accepted.any(|value| value.contains("text/event-stream"))
+/// Follow a sandbox's calls, from the oldest that is kept
+///
+/// The stream ends when the sandbox and its calls have.
+#[utoipa::path(
+    get, path = "/v1/sandboxes/{id}/events", operation_id = "watch_sandbox", tag = "events",
+    params(("id" = String, Path), ("Last-Event-ID" = Option<u64>, Header, description = "Go on after this event")),
+    responses((status = OK, description = "Server-sent events", content((String = "text/event-stream")))),
+)]
+pub(super) async fn of_sandbox(
+    client: Client,
+    Path(id): Path<String>,
+    _: Query<NoOptions>,
+    Extension(stopping): Extension<CancellationToken>,
+    headers: HeaderMap,
+) -> Result<Response, ApiError> {
+    Ok(follow(client.watch(Some(&id), last_event_id(&headers)?)?, stopping))
 }
 
-pub(super) fn channel() -> (mpsc::Sender<Event>, mpsc::Receiver<Event>) {
-    mpsc::channel(BACKLOG)
+/// Follow all of the account's calls, from the oldest that is kept
+#[utoipa::path(
+    get, path = "/v1/events", operation_id = "watch_account", tag = "events",
+    params(("Last-Event-ID" = Option<u64>, Header, description = "Go on after this event")),
+    responses((status = OK, description = "Server-sent events", content((String = "text/event-stream")))),
+)]
+pub(super) async fn of_account(
+    client: Client,
+    _: Query<NoOptions>,
+    Extension(stopping): Extension<CancellationToken>,
+    headers: HeaderMap,
+) -> Result<Response, ApiError> {
+    Ok(follow(client.watch(None, last_event_id(&headers)?)?, stopping))
 }
 
-/// The channel closes when the cell ends, so `done` always comes last.
-pub(super) fn stream(mut events: mpsc::Receiver<Event>, running: Running) -> Response {
-    let batches = stream::poll_fn(move |context| events.poll_recv(context)).ready_chunks(BACKLOG);
-    let mut encoder = Encoder::new();
-    let output = batches
-        .map(Some)
-        .chain(stream::iter([None]))
-        .flat_map(move |batch| stream::iter(encoder.encode(batch)));
-    let end = stream::once(async {
-        match running.await {
-            Ok(execution) => event("done", &execution),
-            Err(error) => event("error", &ApiError::from(error)),
-        }
+fn last_event_id(headers: &HeaderMap) -> Result<Option<u64>, ApiError> {
+    let Some(value) = headers.get("last-event-id").filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let id = value.to_str().ok().and_then(|text| text.parse().ok());
+    id.map(Some).ok_or_else(|| ApiError::invalid("Last-Event-ID is not the id of an earlier event"))
+}
+
+fn follow(watcher: Watcher, stopping: CancellationToken) -> Response {
+    let events = stream::unfold(watcher, async |mut watcher| {
+        let written = watcher.next().await?;
+        let event =
+            written.id.map_or_else(Event::default, |id| Event::default().id(id.to_string()));
+        Some((event.event(written.kind).data(&written.data), watcher))
     });
-    Sse::new(output.chain(end).map(Ok::<_, Infallible>))
-        .keep_alive(KeepAlive::default())
-        .into_response()
-}
-
-fn event(name: &str, data: &impl Serialize) -> sse::Event {
-    sse::Event::default().event(name).json_data(data).expect("our own types serialise")
-}
-
-/// Joins writes that follow each other, and characters that were split between writes.
-struct Encoder {
-    stdout: Decoder,
-    stderr: Decoder,
-}
-
-impl Encoder {
-    fn new() -> Self {
-        let decoder = || UTF_8.new_decoder_without_bom_handling();
-        Self { stdout: decoder(), stderr: decoder() }
-    }
-
-    /// `None` is the end of output.
-    fn encode(&mut self, batch: Option<Vec<Event>>) -> Vec<sse::Event> {
-        let is_end = batch.is_none();
-        let batch = batch.unwrap_or_else(|| {
-            vec![Event::Stdout([].as_slice().into()), Event::Stderr([].as_slice().into())]
-        });
-        let same_stream = |a: &Event, b: &Event| {
-            matches!(
-                (a, b),
-                (Event::Stdout(_), Event::Stdout(_)) | (Event::Stderr(_), Event::Stderr(_))
-            )
-        };
-        batch.chunk_by(same_stream).filter_map(|run| self.encode_run(run, is_end)).collect()
-    }
-
-    fn encode_run(&mut self, run: &[Event], is_end: bool) -> Option<sse::Event> {
-        let (name, decoder) = match &run[0] {
-            Event::Stdout(_) => ("stdout", &mut self.stdout),
-            Event::Stderr(_) => ("stderr", &mut self.stderr),
-            Event::Display(bundle) => return Some(event("display", bundle)),
-        };
-        let mut text = String::new();
-        for written in run {
-            if let Event::Stdout(bytes) | Event::Stderr(bytes) = written {
-                text.reserve(decoder.max_utf8_buffer_length(bytes.len())?);
-                let _ = decoder.decode_to_string(bytes, &mut text, is_end);
-            }
-        }
-        (!text.is_empty()).then(|| event(name, &json!({ "text": text })))
-    }
+    let events = events.take_until(stopping.cancelled_owned()).map(Ok::<_, Infallible>);
+    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }

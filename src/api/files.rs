@@ -2,18 +2,19 @@
 
 use axum::Json;
 use axum::body::{Body, HttpBody};
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio_util::io::StreamReader;
 use utoipa::{IntoParams, ToSchema};
 
 use super::attachment::{Contents, attachment};
+use super::client::Client;
 use super::error::ApiError;
 use super::extract::{NoOptions, PageSize, Path, Query};
-use crate::sandbox::{Belljar, Download, Entry, Error, HomePath, UploadOptions};
+use crate::sandbox::{Download, Entry, Error, Files, HomePath, Pieces, UploadOptions};
 use crate::vfs::FsError;
 
 #[derive(Deserialize, IntoParams)]
@@ -31,6 +32,8 @@ pub(super) struct Target {
 pub(super) struct Reading {
     /// Describe it, and do not read it.
     stat: Option<bool>,
+    /// Only look: this is then not a call, and neither resumes the sandbox nor puts off its expiry.
+    peek: Option<bool>,
     #[param(inline)]
     limit: Option<PageSize>,
     /// The `next` of the page before.
@@ -49,6 +52,18 @@ enum Description {
     Entry(Entry),
 }
 
+/// As JSON, it is what events say of it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Found {
+    Described(Description),
+    Contents {
+        size: u64,
+        #[serde(skip)]
+        stream: Pieces,
+    },
+}
+
 /// Download a file, list a folder, or describe either
 #[utoipa::path(
     get, path = "/v1/sandboxes/{id}/files/{path}", operation_id = "get_file", tag = "files", params(Target, Reading),
@@ -56,28 +71,41 @@ enum Description {
         content((Contents = "*/*"), (Description = "application/json")))),
 )]
 pub(super) async fn get(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(target): Path<Target>,
     Query(reading): Query<Reading>,
 ) -> Result<Response, ApiError> {
-    let (sandbox, path) = (belljar.get(&target.id)?, HomePath::new(&target.path)?);
-    let _alive = sandbox.hold()?;
+    let (sandbox, path) = (client.get(&target.id)?, HomePath::new(&target.path)?);
+    let found = if reading.peek == Some(true) {
+        read(&sandbox.onlooker(), path.as_str(), reading).await?
+    } else {
+        let (_alive, arguments) =
+            (sandbox.hold()?, json!({ "path": path.as_str(), "stat": reading.stat }));
+        client
+            .recorded(Some(&sandbox), "get_file", arguments, read(&sandbox, path.as_str(), reading))
+            .await?
+    };
+    Ok(match found {
+        Found::Described(description) => Json(description).into_response(),
+        Found::Contents { size, stream } => {
+            let private = [("cross-origin-resource-policy", "same-origin")];
+            (private, attachment(path.name(), Some(size), stream)).into_response()
+        }
+    })
+}
+
+async fn read(files: &impl Files, path: &str, reading: Reading) -> Result<Found, Error> {
     if reading.stat == Some(true) {
-        return Ok(Json(Description::Entry(sandbox.stat(path.as_str()).await?)).into_response());
+        return Ok(Found::Described(Description::Entry(files.stat(path).await?)));
     }
-    match sandbox.download(path.as_str()).await {
+    match files.download(path).await {
         Err(Error::File { cause: FsError::IsDirectory, .. }) => {
             let size = reading.limit.unwrap_or_default();
-            let mut entries =
-                sandbox.list(path.as_str(), reading.after, size.with_lookahead()).await?;
+            let mut entries = files.list(path, reading.after, size.with_lookahead()).await?;
             let next = size.cut(&mut entries, |entry| entry.name.clone());
-            Ok(Json(Description::Listing { entries, next }).into_response())
+            Ok(Found::Described(Description::Listing { entries, next }))
         }
-        download => {
-            let Download { size, stream } = download?;
-            let private = [("cross-origin-resource-policy", "same-origin")];
-            Ok((private, attachment(path.name(), Some(size), stream)).into_response())
-        }
+        download => download.map(|Download { size, stream }| Found::Contents { size, stream }),
     }
 }
 
@@ -88,7 +116,7 @@ pub(super) async fn get(
     responses((status = OK, body = Entry, description = "The file")),
 )]
 pub(super) async fn put(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(target): Path<Target>,
     _: Query<NoOptions>,
     body: Body,
@@ -98,7 +126,13 @@ pub(super) async fn put(
     }
     let options = UploadOptions { size: body.size_hint().exact(), ..UploadOptions::default() };
     let contents = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-    Ok(Json(belljar.get(&target.id)?.upload(&target.path, contents, options).await?))
+    let sandbox = client.get(&target.id)?;
+    let uploading = sandbox.upload(&target.path, contents, options);
+    Ok(Json(
+        client
+            .recorded(Some(&sandbox), "put_file", json!({ "path": target.path }), uploading)
+            .await?,
+    ))
 }
 
 /// Remove a file, or a folder with all that it holds
@@ -107,10 +141,11 @@ pub(super) async fn put(
     responses((status = NO_CONTENT, description = "Removed")),
 )]
 pub(super) async fn delete(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(target): Path<Target>,
     _: Query<NoOptions>,
 ) -> Result<StatusCode, ApiError> {
-    belljar.get(&target.id)?.remove(&target.path).await?;
+    let (sandbox, arguments) = (client.get(&target.id)?, json!({ "path": target.path }));
+    client.recorded(Some(&sandbox), "delete_file", arguments, sandbox.remove(&target.path)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -5,8 +5,8 @@ use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::client::Anyone;
 use super::error::ApiError;
-use crate::sandbox::Belljar;
 use crate::setup::Runtime;
 
 #[derive(Serialize, ToSchema)]
@@ -23,7 +23,7 @@ pub(super) async fn alive() -> Json<Health> {
 
 /// Every runtime is ready
 #[utoipa::path(get, path = "/readyz", tag = "health", security(()), responses((status = OK, body = Health, description = "Ready")))]
-pub(super) async fn ready(State(belljar): State<Belljar>) -> Result<Json<Health>, ApiError> {
+pub(super) async fn ready(State(Anyone(belljar)): State<Anyone>) -> Result<Json<Health>, ApiError> {
     Runtime::ALL.into_iter().try_for_each(|runtime| belljar.check_ready(runtime))?;
     Ok(alive().await)
 }

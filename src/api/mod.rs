@@ -1,29 +1,51 @@
 //! The HTTP API. It translates requests and replies, and holds no sandbox logic.
 
 mod access;
+mod account;
+mod approvals;
 mod artifacts;
 mod attachment;
 mod checkpoints;
+mod client;
+mod console;
 mod error;
 mod events;
 mod extract;
 mod files;
 mod health;
 mod linger;
+mod mcp;
 mod openapi;
 mod run;
 mod sandboxes;
+mod streaming;
 mod tools;
+mod turns;
+
+use std::time::Duration;
 
 use axum::middleware::{from_fn_with_state, map_request};
-use axum::routing::{delete, get, post};
+use axum::routing::{any, delete, get, post};
 use axum::{Extension, Router};
+use tokio_util::sync::CancellationToken;
 
 pub use self::access::Access;
-pub use self::artifacts::PublicUrl;
+use self::client::Anyone;
+pub use self::mcp::serve_stdio;
 use crate::sandbox::Belljar;
+use crate::tools::PublicUrl;
 
-pub fn router(belljar: Belljar, access: Access, public_url: Option<PublicUrl>) -> Router {
+pub struct Settings {
+    pub access: Access,
+    pub public_url: Option<PublicUrl>,
+    /// How long an MCP session lasts with no request and no open stream.
+    pub session_timeout: Duration,
+    /// Ends the streams that would otherwise go on for ever.
+    pub stopping: CancellationToken,
+}
+
+pub fn router(belljar: Belljar, settings: Settings) -> Router {
+    let Settings { access, public_url, session_timeout, stopping } = settings;
     let files = || get(files::get).put(files::put).delete(files::delete);
     Router::new()
         .route("/v1/sandboxes", get(sandboxes::list).post(sandboxes::create))
@@ -52,13 +74,26 @@ pub fn router(belljar: Belljar, access: Access, public_url: Option<PublicUrl>) -
         .route("/v1/run", post(run::once))
         .route("/v1/tools", get(tools::list))
         .route("/v1/tools/{name}", post(tools::call))
+        .route("/v1/sandboxes/{id}/turns", post(turns::begin))
+        .route("/v1/sandboxes/{id}/turns/{turn}", delete(turns::end))
+        .route("/v1/sandboxes/{id}/events", get(events::of_sandbox))
+        .route("/v1/events", get(events::of_account))
+        .route("/v1/approvals", get(approvals::list))
+        .route("/v1/approvals/{id}", post(approvals::answer))
+        .route("/v1/account", get(account::get))
+        .route("/mcp", any(mcp::http::serve))
+        .route("/mcp/", any(mcp::http::serve))
+        .route("/", get(console::page))
+        .route("/console/{*name}", get(console::file))
         .route("/openapi.json", get(openapi::document))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
         .fallback(error::unknown_route)
         .method_not_allowed_fallback(error::wrong_method)
         .layer(Extension(public_url))
+        .layer(Extension(stopping))
+        .layer(Extension(mcp::http::Endpoints::new(access.accounts(), session_timeout)))
         .layer(from_fn_with_state(access, access::guard))
         .layer(map_request(linger::linger))
-        .with_state(belljar)
+        .with_state(Anyone(belljar))
 }

@@ -6,7 +6,9 @@ use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, Secur
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 
 use super::error::ApiError;
-use super::{artifacts, checkpoints, files, health, run, sandboxes, tools};
+use super::{
+    account, approvals, artifacts, checkpoints, events, files, health, run, sandboxes, tools, turns,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -18,6 +20,7 @@ use super::{artifacts, checkpoints, files, health, run, sandboxes, tools};
         checkpoints::delete, checkpoints::archive,
         artifacts::publish, artifacts::list, artifacts::get, artifacts::delete, artifacts::download,
         run::in_sandbox, run::once, files::get, files::put, files::delete, tools::list, tools::call,
+        turns::begin, turns::end, events::of_sandbox, events::of_account, approvals::list, approvals::answer, account::get,
         health::alive, health::ready,
     ),
     components(schemas(ApiError)),

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::ToSchema;
 
+use super::client::{Client, end};
 use super::error::ApiError;
-use super::events;
 use super::extract::{Body, Path};
+use super::streaming;
 use crate::sandbox::{
-    Belljar, Change, Error, Execution, KeepAlive, Language, LimitChanges, OnExpiry, Run, Running,
-    Sandbox, SandboxOptions, Timeout,
+    Change, Execution, KeepAlive, Language, LimitChanges, OnExpiry, Run, Sandbox, SandboxOptions,
+    Timeout,
 };
 use crate::tools::decode_base64;
 
@@ -114,13 +115,13 @@ impl From<RunRequest> for Run {
         content((Execution = "application/json"), (String = "text/event-stream")))),
 )]
 pub(super) async fn in_sandbox(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     headers: HeaderMap,
     Body(request): Body<RunRequest>,
 ) -> Result<Response, ApiError> {
-    let sandbox = belljar.get(&id)?;
-    respond(&headers, request.into(), async |run| sandbox.submit(run).await).await
+    let sandbox = client.get(&id)?;
+    respond(&client, &sandbox, &headers, request, async |execution| execution).await
 }
 
 /// Run a cell in a throwaway sandbox
@@ -134,7 +135,7 @@ pub(super) async fn in_sandbox(
         content((Execution = "application/json"), (String = "text/event-stream")))),
 )]
 pub(super) async fn once(
-    State(belljar): State<Belljar>,
+    client: Client,
     headers: HeaderMap,
     Body(request): Body<RunOnceRequest>,
 ) -> Result<Response, ApiError> {
@@ -143,31 +144,56 @@ pub(super) async fn once(
     let RunOnceRequest { on_expiry, from, seed, env, limits, metadata, .. } = request;
     let context = context.filter(|_| from.is_some());
     let options = SandboxOptions { keep_alive, on_expiry, from, seed, env, limits, metadata };
-    let sandbox = belljar.throwaway(options).await?;
+    let sandbox = client.throwaway(options).await?;
+    let handle = sandbox.clone();
     for (path, content) in files.into_iter().flatten() {
-        sandbox.write_file(&path, decode_base64(&format!("files: {path}"), &content)?).await?;
+        let contents = decode_base64(&format!("files: {path}"), &content)?;
+        client
+            .recorded(
+                Some(&sandbox),
+                "put_file",
+                json!({ "path": path }),
+                sandbox.write_file(&path, contents),
+            )
+            .await?;
     }
-    let run = RunRequest { code, language, context, timeout, fuel, stdin, keep_alive };
-    let submit = async |run| {
-        let running = sandbox.submit(run).await?;
-        Ok(Box::pin(async move { with_contents(running.await?, &sandbox).await }) as Running)
-    };
-    respond(&headers, run.into(), submit).await
+    let request = RunRequest { code, language, context, timeout, fuel, stdin, keep_alive };
+    let finish = |execution| async move { with_contents(execution, &sandbox).await };
+    respond(&client, &handle, &headers, request, finish).await
 }
 
-async fn respond(
+async fn respond<F: Future<Output = Execution> + Send>(
+    client: &Client,
+    sandbox: &Sandbox,
     headers: &HeaderMap,
-    run: Run,
-    submit: impl AsyncFnOnce(Run) -> Result<Running, Error>,
+    request: RunRequest,
+    finish: impl FnOnce(Execution) -> F + Send + 'static,
 ) -> Result<Response, ApiError> {
-    if !events::are_wanted(headers) {
-        return Ok(Json(submit(run).await?.await?).into_response());
+    let RunRequest { code, language, context, timeout, stdin, .. } = &request;
+    let arguments = json!({
+        "code": code, "language": language.unwrap_or_default(), "context": context,
+        "timeout": timeout.map(f64::from), "stdin": stdin,
+    });
+    let recording = client.begin(Some(sandbox), "run", arguments);
+    let (events, receiver) = streaming::is_wanted(headers).then(streaming::channel).unzip();
+    let running = match sandbox
+        .submit(Run { events, observer: Some(recording.observer()), ..request.into() })
+        .await
+    {
+        Ok(running) => running,
+        Err(error) => return end(&recording, Err::<(), _>(error)).map(IntoResponse::into_response),
+    };
+    let ran = async move {
+        let execution = running.await.inspect(|execution| recording.note_execution(execution));
+        Ok(finish(end(&recording, execution)?).await)
+    };
+    match receiver {
+        Some(receiver) => Ok(streaming::stream(receiver, ran)),
+        None => Ok(Json(ran.await?).into_response()),
     }
-    let (sender, receiver) = events::channel();
-    Ok(events::stream(receiver, submit(Run { events: Some(sender), ..run }).await?))
 }
 
-async fn with_contents(mut execution: Execution, sandbox: &Sandbox) -> Result<Execution, Error> {
+async fn with_contents(mut execution: Execution, sandbox: &Sandbox) -> Execution {
     let mut room = MAX_RETURNED;
     for file in execution.files.iter_mut().filter(|file| file.change != Change::Deleted) {
         // A guest can also make a path too long to name, or a folder that cannot be entered.
@@ -177,5 +203,5 @@ async fn with_contents(mut execution: Execution, sandbox: &Sandbox) -> Result<Ex
         execution.truncated |= contents.is_none();
         file.base64 = contents.map(|contents| BASE64_STANDARD.encode(contents));
     }
-    Ok(execution)
+    execution
 }

@@ -1,14 +1,15 @@
 //! Routes that make, find and end sandboxes.
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
+use super::client::Client;
 use super::error::ApiError;
 use super::extract::{Body, NoOptions, Paging, Path, Query};
-use crate::sandbox::{Belljar, KeepAlive, OnExpiry, Sandbox, SandboxInfo, SandboxOptions};
+use crate::sandbox::{KeepAlive, OnExpiry, Sandbox, SandboxInfo, SandboxOptions};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct SandboxList {
@@ -18,7 +19,7 @@ pub(super) struct SandboxList {
     next: Option<String>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SandboxUpdate {
     keep_alive: Option<KeepAlive>,
@@ -32,10 +33,10 @@ pub(super) struct SandboxUpdate {
     responses((status = CREATED, body = SandboxInfo, description = "The new sandbox")),
 )]
 pub(super) async fn create(
-    State(belljar): State<Belljar>,
+    client: Client,
     Body(options): Body<SandboxOptions>,
 ) -> Result<(StatusCode, Json<SandboxInfo>), ApiError> {
-    Ok((StatusCode::CREATED, Json(belljar.create(options).await?.info())))
+    Ok((StatusCode::CREATED, Json(client.create(options).await?.info())))
 }
 
 /// List sandboxes
@@ -43,12 +44,9 @@ pub(super) async fn create(
     get, path = "/v1/sandboxes", operation_id = "list_sandboxes", tag = "sandboxes", params(Paging),
     responses((status = OK, body = SandboxList, description = "One page, in order of id")),
 )]
-pub(super) async fn list(
-    State(belljar): State<Belljar>,
-    Query(page): Query<Paging>,
-) -> Json<SandboxList> {
+pub(super) async fn list(client: Client, Query(page): Query<Paging>) -> Json<SandboxList> {
     let size = page.limit.unwrap_or_default();
-    let mut sandboxes = belljar.list(page.after.as_deref(), size.with_lookahead());
+    let mut sandboxes = client.list(page.after.as_deref(), size.with_lookahead());
     let next = size.cut(&mut sandboxes, |sandbox| sandbox.id().into());
     Json(SandboxList { sandboxes: sandboxes.iter().map(Sandbox::info).collect(), next })
 }
@@ -59,10 +57,10 @@ pub(super) async fn list(
     responses((status = OK, body = SandboxInfo, description = "The sandbox")),
 )]
 pub(super) async fn get(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
-    Ok(Json(belljar.get(&id)?.info()))
+    Ok(Json(client.get(&id)?.info()))
 }
 
 /// Change how long a sandbox lives, starting now, or what happens to it then
@@ -72,12 +70,13 @@ pub(super) async fn get(
     responses((status = OK, body = SandboxInfo, description = "The sandbox")),
 )]
 pub(super) async fn update(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     Body(update): Body<SandboxUpdate>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
-    let sandbox = belljar.get(&id)?;
-    sandbox.set_expiry(update.keep_alive, update.on_expiry).await?;
+    let sandbox = client.get(&id)?;
+    let updating = sandbox.set_expiry(update.keep_alive, update.on_expiry);
+    client.recorded(Some(&sandbox), "update_sandbox", json!(update), updating).await?;
     Ok(Json(sandbox.info()))
 }
 
@@ -89,12 +88,12 @@ pub(super) async fn update(
     responses((status = OK, body = SandboxInfo, description = "The sandbox, which is durable")),
 )]
 pub(super) async fn pause(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(id): Path<String>,
     _: Body<NoOptions>,
 ) -> Result<Json<SandboxInfo>, ApiError> {
-    let sandbox = belljar.get(&id)?;
-    sandbox.pause().await?;
+    let sandbox = client.get(&id)?;
+    client.recorded(Some(&sandbox), "pause_sandbox", json!({}), sandbox.pause()).await?;
     Ok(Json(sandbox.info()))
 }
 
@@ -103,11 +102,9 @@ pub(super) async fn pause(
     delete, path = "/v1/sandboxes/{id}", operation_id = "delete_sandbox", tag = "sandboxes", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")),
 )]
-pub(super) async fn delete(
-    State(belljar): State<Belljar>,
-    Path(id): Path<String>,
-) -> Result<StatusCode, ApiError> {
-    belljar.get(&id)?.delete().await?;
+pub(super) async fn delete(client: Client, Path(id): Path<String>) -> Result<StatusCode, ApiError> {
+    let sandbox = client.get(&id)?;
+    client.recorded(Some(&sandbox), "delete_sandbox", json!({}), sandbox.delete()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -118,11 +115,12 @@ pub(super) async fn delete(
     responses((status = NO_CONTENT, description = "Deleted")),
 )]
 pub(super) async fn delete_context(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path((id, name)): Path<(String, String)>,
 ) -> Result<StatusCode, ApiError> {
-    if !belljar.get(&id)?.delete_context(&name).await? {
-        return Err(ApiError::not_found(format!("the sandbox has no context named {name:.256}")));
-    }
+    let sandbox = client.get(&id)?;
+    let missing = || ApiError::not_found(format!("the sandbox has no context named {name:.256}"));
+    let deleting = async { sandbox.delete_context(&name).await?.then_some(()).ok_or_else(missing) };
+    client.recorded(Some(&sandbox), "delete_context", json!({ "name": name }), deleting).await?;
     Ok(StatusCode::NO_CONTENT)
 }

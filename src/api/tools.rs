@@ -1,15 +1,14 @@
 //! Routes that list and call the tools.
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
+use super::client::Client;
 use super::error::ApiError;
 use super::extract::{JsonObject, Path, Query};
-use crate::sandbox::Belljar;
-use crate::tools::{Definition, Envelope, TOOLS};
+use crate::tools::{Call, Caller, DefaultSandbox, Definition, Envelope, PublicUrl, TOOLS, Toolkit};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +17,9 @@ pub(super) struct Listing {
     /// The model API that the definitions are for. By default `anthropic`.
     #[param(inline)]
     format: Option<Format>,
+    /// Only the tools of this one. Each is enough for a model by itself.
+    #[param(inline)]
+    toolkit: Option<Toolkit>,
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -36,11 +38,11 @@ pub(super) struct ToolList {
 /// List the tools, ready to pass to a model
 #[utoipa::path(
     get, path = "/v1/tools", operation_id = "list_tools", tag = "tools", params(Listing),
-    responses((status = OK, body = ToolList, description = "Every tool")),
+    responses((status = OK, body = ToolList, description = "Those that are on")),
 )]
-pub(super) async fn list(Query(listing): Query<Listing>) -> Json<ToolList> {
+pub(super) async fn list(client: Client, Query(listing): Query<Listing>) -> Json<ToolList> {
     let describe = |tool: &Definition| {
-        let (name, description, schema) = (tool.name, tool.description, tool.input_schema());
+        let (name, description, schema) = (tool.name, tool.description, tool.input_schema(false));
         match listing.format.unwrap_or(Format::Anthropic) {
             Format::Anthropic => {
                 json!({ "name": name, "description": description, "input_schema": schema })
@@ -51,7 +53,9 @@ pub(super) async fn list(Query(listing): Query<Listing>) -> Json<ToolList> {
             }),
         }
     };
-    Json(ToolList { tools: TOOLS.iter().map(describe).collect() })
+    let tools =
+        client.account.tools().filter(|tool| listing.toolkit.is_none_or(|it| it == tool.toolkit));
+    Json(ToolList { tools: tools.map(describe).collect() })
 }
 
 /// Call a tool with a model's arguments
@@ -61,8 +65,9 @@ pub(super) async fn list(Query(listing): Query<Listing>) -> Json<ToolList> {
     responses((status = OK, body = Envelope, description = "What came of it, bad arguments included")),
 )]
 pub(super) async fn call(
-    State(belljar): State<Belljar>,
+    client: Client,
     Path(name): Path<String>,
+    public_url: PublicUrl,
     JsonObject(arguments): JsonObject,
 ) -> Result<Json<Envelope>, ApiError> {
     let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
@@ -70,5 +75,11 @@ pub(super) async fn call(
             "there is no tool {name:.100}; GET /v1/tools lists them"
         )));
     };
-    Ok(Json(tool.call(belljar, &arguments).await))
+    let caller = Caller {
+        account: client.account,
+        via: "tools",
+        public_url,
+        default_sandbox: DefaultSandbox::None,
+    };
+    Ok(Json(Call::new(caller, tool, arguments).answer().await.into()))
 }

@@ -1,11 +1,15 @@
 //! The `belljar` command.
 
+mod accounts;
 mod host_files;
+mod mcp;
 mod packages;
 mod run;
 mod serve;
+mod server;
 mod settings;
 mod store;
+mod web;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -62,8 +66,10 @@ struct Cli {
 enum Command {
     /// Run a script in a throwaway sandbox
     Run(run::Args),
-    /// Serve the HTTP API
-    Serve(serve::Args),
+    /// Serve the HTTP API, MCP and the console
+    Serve(server::Args),
+    /// Serve the agent tools to one MCP client, over standard input and output
+    Mcp(server::Args),
     /// Manage the shelf of packages that sandboxes may install
     #[command(subcommand)]
     Packages(packages::Action),
@@ -108,6 +114,7 @@ fn start() -> Result<u8> {
         match cli.command {
             Command::Run(args) => run::run(args, config).await,
             Command::Serve(args) => serve::serve(args, config).await.map(|()| 0),
+            Command::Mcp(args) => mcp::run(args, config).await.map(|()| 0),
             Command::Packages(action) => packages::run(action, config).await.map(|()| 0),
             Command::Store(args) => store::run(args),
             Command::Setup { runtimes, seeded } => {

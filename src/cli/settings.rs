@@ -49,7 +49,9 @@ fn with_defaults(mut command: Command, path: &Path) -> Result<Command> {
 fn as_text(key: &str, value: Value) -> Result<String> {
     match value {
         Value::String(text) => Ok(text),
-        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
+        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) | Value::Table(_) => {
+            Ok(value.to_string())
+        }
         other => bail!("{key} cannot be a {}", other.type_str()),
     }
 }

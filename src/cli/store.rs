@@ -12,12 +12,12 @@ use crate::store::{BlobStore, Damage, Verification};
 pub(super) struct DataFolder {
     /// Where sandboxes, checkpoints and artifacts are saved [default: ~/.local/share/belljar/data]
     #[arg(long, global = true, env = "BELLJAR_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
+    pub data: Option<PathBuf>,
 }
 
 impl DataFolder {
-    pub fn path(self) -> PathBuf {
-        self.data.unwrap_or_else(|| users_data_folder().join("data"))
+    pub fn path(&self) -> PathBuf {
+        self.data.clone().unwrap_or_else(|| users_data_folder().join("data"))
     }
 }
 

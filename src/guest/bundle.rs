@@ -51,7 +51,7 @@ impl MimeBundle {
     }
 
     /// What it costs to keep, which is more than nothing even when it is empty.
-    pub(super) fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         const OVERHEAD: usize = 256;
         let forms = self.0.iter().map(|(mime, data)| OVERHEAD + mime.len() + data.as_str().len());
         OVERHEAD + forms.sum::<usize>()

@@ -29,6 +29,16 @@ pub enum Event {
     Display(MimeBundle),
 }
 
+/// Is shown all of a cell's output as it happens. It is called on the guest's thread, so must not block.
+pub trait Observer: Send + Sync {
+    /// The bytes may end inside a character.
+    fn stdout(&self, bytes: &[u8]);
+    /// The bytes may end inside a character.
+    fn stderr(&self, bytes: &[u8]);
+    /// A figure, or something passed to `display()`.
+    fn display(&self, bundle: &MimeBundle);
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stream {
     Input,
@@ -42,6 +52,7 @@ pub struct Streams {
     /// The start of a block that [`Console::poll_whole_block`] is waiting for.
     arriving: Vec<u8>,
     events: Option<mpsc::Sender<Event>>,
+    pub(super) observer: Option<Arc<dyn Observer>>,
     /// Lines of ours that `events` has had no room for.
     unsent_notes: Vec<u8>,
     ended: DropGuard,
@@ -67,12 +78,17 @@ impl Streams {
             unread: Bytes::new(),
             arriving: Vec::new(),
             events,
+            observer: None,
             unsent_notes: Vec::new(),
             ended: CancellationToken::new().drop_guard(),
             stdout: StreamCapture::new(limit),
             stderr: StreamCapture::new(limit),
             displays: DisplayCapture::new(limit),
         }
+    }
+
+    pub fn observed_by(self, observer: Option<Arc<dyn Observer>>) -> Self {
+        Self { observer, ..self }
     }
 
     pub(super) fn has_stdin(&self) -> bool {
@@ -95,6 +111,11 @@ impl Streams {
             _ => (&mut self.stdout, Event::Stdout),
         };
         capture.push(bytes);
+        match &self.observer {
+            Some(observer) if stream == Stream::Errors => observer.stderr(bytes),
+            Some(observer) => observer.stdout(bytes),
+            None => {}
+        }
         self.events.as_ref().map(|_| event(Bytes::copy_from_slice(bytes)))
     }
 
@@ -102,6 +123,7 @@ impl Streams {
     pub fn note(&mut self, text: &str) {
         let line = format!("belljar: {text}\n");
         self.stderr.push(line.as_bytes());
+        self.observer.as_ref().inspect(|observer| observer.stderr(line.as_bytes()));
         let Some(events) = &self.events else { return };
         // Any more are left out, and then `truncated` is set however slow the caller is.
         if self.unsent_notes.len() <= self.stderr.limit {

@@ -77,6 +77,7 @@ async fn answer(
             let mut bundle = MimeBundle::from_parts(parts);
             let event = console.with(|streams| {
                 let event = streams.watcher().map(|_| Event::Display(bundle.clone()));
+                streams.observer.as_ref().inspect(|observer| observer.display(&bundle));
                 streams.displays.fit(&mut bundle);
                 streams.displays.push(bundle);
                 event

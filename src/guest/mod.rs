@@ -35,7 +35,7 @@ pub mod messages {
 }
 
 pub use bundle::{MimeBundle, MimeData};
-pub use console::{Event, Stdin, Streams};
+pub use console::{Event, Observer, Stdin, Streams};
 pub use deadline::Deadline;
 pub use engine::{Metering, executor};
 pub use files::{OpenInodes, Replacement};

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Client, Response, StatusCode, Url};
+use reqwest::{Client, ClientBuilder, Response, StatusCode, Url};
 use sha2::{Digest as _, Sha256, Sha512};
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc};
@@ -33,12 +33,15 @@ static NETWORK: LazyLock<Runtime> = LazyLock::new(|| {
     builder.build().expect("a thread starts")
 });
 
-static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| {
+static CLIENT: LazyLock<reqwest::Result<Client>> =
+    LazyLock::new(|| client_builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build());
+
+/// What each of belljar's HTTP clients starts from.
+pub fn client_builder() -> ClientBuilder {
     #[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let name = concat!("belljar/", env!("CARGO_PKG_VERSION"));
-    Client::builder().user_agent(name).connect_timeout(PATIENCE).read_timeout(PATIENCE).build()
-});
+    Client::builder().user_agent(concat!("belljar/", env!("CARGO_PKG_VERSION")))
+}
 
 /// The address of a package index, as pip's `--index-url` or npm's `--registry` takes it.
 ///

@@ -83,16 +83,17 @@ impl Sandbox {
             }
             other => other,
         })?;
-        let (id, sandbox_id, blobs) = (new_id()?, self.id().to_owned(), self.0.node.blobs.clone());
+        let (id, sandbox_id, state) = (new_id()?, self.id().to_owned(), self.0.clone());
         let saved = blocking(move || {
-            blobs.save(Durability::Synced, CancellationToken::new(), |batch| {
+            state.node.blobs.save(Durability::Synced, CancellationToken::new(), |batch| {
                 let (mut links, chunks) = (Links::default(), content.saved(batch)?.blobs());
                 let chunks = links.add_list(batch, &chunks)?;
                 let root = batch.node(&(content.size(), chunks), links)?;
                 let (size, created_at) = (content.size(), now());
                 let expires_at = created_at + expires_in.0;
                 let artifact = Artifact { id, name, size, sandbox_id, created_at, expires_at };
-                let edit = Edit::new(ARTIFACT, &artifact.id, Some(root), &artifact);
+                let edit = Edit::new(ARTIFACT, &artifact.id, Some(root), &artifact)
+                    .owned_by(&state.account.name);
                 let edit = edit.with_source(&artifact.sandbox_id).expiring_at(expires_at);
                 Ok((artifact, vec![edit]))
             })
@@ -105,7 +106,15 @@ impl Belljar {
     /// # Errors
     /// [`Error::NoArtifact`], or [`Error::Expired`].
     pub async fn artifact(&self, id: &str) -> Result<Artifact, Error> {
-        Ok(self.find_artifact(id).await?.0)
+        Ok(self.find_artifact(id, Some(self.account().into())).await?.0)
+    }
+
+    /// [`Self::artifact`], whichever account published it.
+    ///
+    /// # Errors
+    /// As for that.
+    pub async fn anyones_artifact(&self, id: &str) -> Result<Artifact, Error> {
+        Ok(self.find_artifact(id, None).await?.0)
     }
 
     /// Up to `limit` that have not expired, oldest first. Arguments and errors are as for
@@ -119,7 +128,7 @@ impl Belljar {
         self.page(ARTIFACT, sandbox_id, after, limit, |artifact: Artifact| artifact).await
     }
 
-    /// Reads it, or as much of `range` as it has.
+    /// Reads it, or as much of `range` as it has, whichever account published it.
     ///
     /// # Errors
     /// As for [`Self::artifact`]. This or the stream fails if the store is damaged.
@@ -128,7 +137,7 @@ impl Belljar {
         id: &str,
         range: Option<Range<u64>>,
     ) -> Result<Download, Error> {
-        let (_, root) = self.find_artifact(id).await?;
+        let (_, root) = self.find_artifact(id, None).await?;
         let content = blocking(move || {
             let ((size, chunks), links) = root.open::<(u64, List)>()?;
             Content::from_blobs(size, links.list(&chunks)?)
@@ -139,18 +148,18 @@ impl Belljar {
     /// # Errors
     /// [`Error::NoArtifact`].
     pub async fn delete_artifact(&self, id: &str) -> Result<(), Error> {
-        let id = id.to_owned();
-        self.in_store(move |node| {
-            let was_there = node.blobs.delete_record(ARTIFACT, &id, Durability::Synced)?;
-            if was_there { Ok(()) } else { Err(Error::NoArtifact(id)) }
-        })
-        .await
+        self.delete_record(ARTIFACT, id, Error::NoArtifact).await
     }
 
-    async fn find_artifact(&self, id: &str) -> Result<(Artifact, Blob), Error> {
+    async fn find_artifact(
+        &self,
+        id: &str,
+        account: Option<String>,
+    ) -> Result<(Artifact, Blob), Error> {
         let id = id.to_owned();
         self.in_store(move |node| {
             let found = node.blobs.record::<Artifact>(ARTIFACT, &id)?;
+            let found = found.filter(|it| account.is_none_or(|account| it.account == account));
             let Record { root, details, .. } = found.ok_or(Error::NoArtifact(id))?;
             let root = root
                 .filter(|_| now() < details.expires_at)

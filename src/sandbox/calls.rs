@@ -219,7 +219,8 @@ impl Sandbox {
     ) -> Execution {
         let (system, limits) = (&live.system, self.0.profile.limits);
         let before = system.tree.lock().snapshot();
-        let mut streams = Streams::new(run.stdin, run.events.clone(), limits.output as usize);
+        let mut streams = Streams::new(run.stdin, run.events.clone(), limits.output as usize)
+            .observed_by(run.observer);
         match std::mem::take(&mut self.standing().flags.ended_jobs) {
             0 => {}
             1 => streams.note("a background job was ended by a pause, a restore or a restart"),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::account::Account;
 use super::files::blocking;
 use super::handle::{new_id, now};
 use super::node::Node;
@@ -16,7 +17,7 @@ use super::transfer::{Pieces, pieces};
 use super::value::Value;
 use super::{Belljar, Error, Limits, Page, Sandbox};
 use crate::store::{Batch, Blob, Durability, Edit, Record, damaged};
-use crate::vfs::{Clock, Quota, SavedTree, TarStream};
+use crate::vfs::{SavedTree, TarStream};
 
 const CHECKPOINT: &str = "checkpoint";
 const MAX_NAME: usize = 256;
@@ -81,15 +82,16 @@ impl Sandbox {
         .await
     }
 
-    /// Goes back to a checkpoint of any sandbox, which ends this one's background jobs. From one
+    /// Goes back to any of the account's checkpoints, which ends its background jobs. From one
     /// without memory, variables stay, and files that were opened earlier go stale.
     ///
     /// # Errors
     /// [`Error::NoCheckpoint`], [`Error::Invalid`] if it does not fit this sandbox's limits, or as
     /// for [`Self::checkpoint`].
     pub async fn restore(&self, checkpoint: &str) -> Result<(), Error> {
-        let (node, id) = (self.0.node.clone(), checkpoint.to_owned());
-        let (root, details) = blocking(move || node.find_checkpoint(&id)).await??;
+        let (state, id) = (self.0.clone(), checkpoint.to_owned());
+        let (root, details) =
+            blocking(move || state.node.find_checkpoint(&state.account, &id)).await??;
         let admission = self.admit_alone("restored").await?;
         self.storing(move |storing| {
             let _admission = admission;
@@ -124,7 +126,10 @@ impl Storing<'_> {
                 ancestor: state.profile.ancestor.clone(),
             };
             let edit = Edit::new(CHECKPOINT, &details.checkpoint.id, Some(root), &details);
-            Ok((details.checkpoint, vec![edit.with_source(&state.id)]))
+            Ok((
+                details.checkpoint,
+                vec![edit.owned_by(&state.account.name).with_source(&state.id)],
+            ))
         };
         let saving = Saving { with_contexts: memory, ..Saving::whole(Durability::Synced) };
         if !memory {
@@ -158,8 +163,8 @@ impl Belljar {
     /// # Errors
     /// [`Error::NoCheckpoint`].
     pub async fn checkpoint(&self, id: &str) -> Result<Checkpoint, Error> {
-        let id = id.to_owned();
-        self.in_store(move |node| Ok(node.find_checkpoint(&id)?.1.checkpoint)).await
+        let (account, id) = (self.1.clone(), id.to_owned());
+        self.in_store(move |node| Ok(node.find_checkpoint(&account, &id)?.1.checkpoint)).await
     }
 
     /// Up to `limit`, oldest first: of one sandbox, or of all. `after` is the `next` of the page before.
@@ -181,12 +186,7 @@ impl Belljar {
     /// # Errors
     /// [`Error::NoCheckpoint`].
     pub async fn delete_checkpoint(&self, id: &str) -> Result<(), Error> {
-        let id = id.to_owned();
-        self.in_store(move |node| {
-            let was_there = node.blobs.delete_record(CHECKPOINT, &id, Durability::Synced)?;
-            if was_there { Ok(()) } else { Err(Error::NoCheckpoint(id)) }
-        })
-        .await
+        self.delete_record(CHECKPOINT, id, Error::NoCheckpoint).await
     }
 
     /// A checkpoint's `/home/user` as a tar archive, with paths that start from there.
@@ -194,25 +194,18 @@ impl Belljar {
     /// # Errors
     /// [`Error::NoCheckpoint`]. This or the stream fails if the store is damaged.
     pub async fn export_checkpoint(&self, id: &str) -> Result<Pieces, Error> {
-        let id = id.to_owned();
-        let mut archive = self
-            .in_store(move |node| {
-                let files = node.trees.load(&Value::load(&node.find_checkpoint(&id)?.0)?.files)?;
-                Ok(TarStream::of_home(files.thaw(
-                    Quota::default(),
-                    Clock::Fixed,
-                    node.blobs.clone(),
-                )))
-            })
-            .await?;
+        let (account, id) = (self.1.clone(), id.to_owned());
+        let files =
+            self.in_store(move |node| Ok(node.files_of(&node.find_checkpoint(&account, &id)?.0)?));
+        let mut archive = TarStream::of_home(files.await?);
         pieces(move || Ok(archive.next_piece()?)).await
     }
 }
 
 impl Node {
     /// It blocks.
-    pub fn find_checkpoint(&self, id: &str) -> Result<(Blob, Details), Error> {
-        let found = self.blobs.record(CHECKPOINT, id)?;
+    pub fn find_checkpoint(&self, account: &Account, id: &str) -> Result<(Blob, Details), Error> {
+        let found = self.blobs.record(CHECKPOINT, id)?.filter(|it| it.account == account.name);
         let Record { root, details, .. } = found.ok_or_else(|| Error::NoCheckpoint(id.into()))?;
         let root: io::Result<_> = root.ok_or_else(|| damaged("a checkpoint has no value"));
         Ok((root?, details))

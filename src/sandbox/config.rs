@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
-use super::Limits;
+use super::{Limits, TurnTimes};
 use crate::packages::IndexUrl;
 use crate::setup::default_cache;
 
@@ -28,6 +28,8 @@ pub struct Config {
     pub memory_budget: u64,
     /// How long one may be idle before it leaves memory anyway. By default two minutes.
     pub unload_after: Duration,
+    /// How long turns hold their sandboxes.
+    pub turns: TurnTimes,
     /// When sandboxes are saved, if the store is durable.
     pub save: SaveMode,
     /// Whether set-up shows its progress on standard error.
@@ -59,6 +61,7 @@ impl Default for Config {
             max_sandboxes: 10_000,
             memory_budget: 4 << 30,
             unload_after: Duration::from_mins(2),
+            turns: TurnTimes::default(),
             save: SaveMode::default(),
             show_progress: true,
             setup_patience: None,

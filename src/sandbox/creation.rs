@@ -1,11 +1,16 @@
 //! Makes sandboxes: empty, from a checkpoint, or from their records when a store is opened.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use serde_json::json;
+
 use super::handle::{new_id, now};
-use super::lifetime::{CallGuard, Lifetime};
+use super::lifetime::{CallGuard, Lifetime, Terms};
 use super::live::Live;
 use super::node::Node;
 use super::record::{Flags, Profile, SANDBOX, SandboxRecord};
@@ -13,7 +18,7 @@ use super::standing::Standing;
 use super::value::{Environment, Value};
 use super::{Belljar, Error, Limits, Sandbox, SandboxOptions};
 use crate::guest::executor;
-use crate::store::{Blob, Durability, Record};
+use crate::store::{Blob, Durability, Filter, Record};
 
 /// A sandbox that lives exactly as long as this does, and never outlasts the process.
 pub struct Throwaway {
@@ -34,8 +39,8 @@ impl Belljar {
     /// Makes a sandbox, which lives until it expires or is deleted.
     ///
     /// # Errors
-    /// If an option is out of range, there are already [`Config::max_sandboxes`], or the checkpoint
-    /// that it is to start from cannot be loaded.
+    /// If an option is out of range, there are already [`Config::max_sandboxes`] or all that the
+    /// account may have, or the checkpoint that it is to start from cannot be loaded.
     ///
     /// [`Config::max_sandboxes`]: super::Config::max_sandboxes
     pub async fn create(&self, options: SandboxOptions) -> Result<Sandbox, Error> {
@@ -65,15 +70,14 @@ impl Belljar {
             limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
             seed: options.seed.or(seed),
         };
-        let lifetime = Lifetime::new(
-            options.keep_alive.unwrap_or_default(),
-            options.on_expiry.unwrap_or_default(),
-            None,
-        );
+        let on_expiry = options.on_expiry.unwrap_or_default();
+        let terms = Terms { keep_alive: options.keep_alive, on_expiry, turn: None };
+        let lifetime = Lifetime::new(terms, self.0.config.turns, None, None);
         let flags = Flags { is_copy: root.is_some(), ..Flags::default() };
         let standing = Standing::new(root.clone(), flags);
-        let sandbox = Sandbox::new(self.0.clone(), (id, is_recorded), profile, lifetime, standing);
-        self.0.add(&sandbox, self.0.config.max_sandboxes)?;
+        let sandbox = Sandbox::new(self.clone(), (id, is_recorded), profile, lifetime, standing);
+        self.add_if_room(&sandbox)?;
+        sandbox.pen().write("sandbox_created", json!({}));
 
         if root.is_none() && !is_recorded {
             sandbox.standing().live = Some(Live::empty(&sandbox.0));
@@ -101,8 +105,9 @@ impl Belljar {
                 seed: None,
             });
         };
+        let account = self.1.clone();
         self.in_store(move |node| {
-            let (root, details) = node.find_checkpoint(&id)?;
+            let (root, details) = node.find_checkpoint(&account, &id)?;
             let Value { env, system, .. } = Value::load(&root)?;
             Ok(Origin {
                 root: Some(root),
@@ -114,44 +119,61 @@ impl Belljar {
         })
         .await
     }
+
+    fn add_if_room(&self, sandbox: &Sandbox) -> Result<(), Error> {
+        let (mut sandboxes, account) = (self.0.sandboxes.lock(), &self.1);
+        self.0.check_running()?;
+        let full = |what| {
+            Err(Error::QuotaExceeded(format!("{what}; delete one, or wait for one to expire")))
+        };
+        let (own, most) = (account.sandboxes.load(Relaxed), self.0.config.max_sandboxes);
+        if own >= account.max_sandboxes.load(Relaxed) {
+            return full(format!("the account has {own} sandboxes, the most that its plan allows"));
+        }
+        if sandboxes.len() >= most {
+            return full(format!("there are already {most} sandboxes, the most that is allowed"));
+        }
+        sandbox.clone().add_to(&mut sandboxes);
+        Ok(())
+    }
 }
 
 impl Node {
     /// Takes on the sandboxes that the store has. Each is loaded by its next call. It blocks.
     pub fn adopt_records(self: &Arc<Self>) -> std::io::Result<()> {
-        for Record { id, root, details, .. } in self.blobs.records(SANDBOX, None, 0, usize::MAX)? {
-            let SandboxRecord { profile, keep_alive, on_expiry, expires_at, mut flags } = details;
+        let records = self.blobs.records(SANDBOX, Filter::default(), 0, usize::MAX)?;
+        for Record { id, account, root, details, .. } in records {
+            let SandboxRecord { profile, keep_alive, on_expiry, expires_at, turn, mut flags } =
+                details;
             // The calls that were lost have drawn this value's random numbers already.
             flags.is_copy |= flags.rolled_back;
-            let time_left = expires_at
-                .map(|at| Duration::try_from(at.duration_since(now())).unwrap_or_default());
-            let lifetime = Lifetime::new(keep_alive, on_expiry, time_left);
-            lifetime.set_paused(flags.is_paused);
-            let sandbox = Sandbox::new(
-                self.clone(),
-                (id, true),
-                profile,
-                lifetime,
-                Standing::new(root, flags),
+            let until =
+                |at: Timestamp| Duration::try_from(at.duration_since(now())).unwrap_or_default();
+            let (turn, lapses_at) = turn.map(|turn| (turn.id, turn.lapses_at)).unzip();
+            let lifetime = Lifetime::new(
+                Terms { keep_alive, on_expiry, turn },
+                self.config.turns,
+                expires_at.map(until),
+                lapses_at.flatten().map(until),
             );
+            lifetime.set_paused(flags.is_paused);
+            let (owner, standing) =
+                (Belljar(self.clone(), self.account(&account)), Standing::new(root, flags));
             // A limit that has been lowered must not cost anyone a sandbox.
-            self.add(&sandbox, usize::MAX).map_err(std::io::Error::other)?;
+            Sandbox::new(owner, (id, true), profile, lifetime, standing)
+                .add_to(&mut self.sandboxes.lock());
         }
         Ok(())
     }
+}
 
-    fn add(&self, sandbox: &Sandbox, most: usize) -> Result<(), Error> {
-        let mut sandboxes = self.sandboxes.lock();
-        self.check_running()?;
-        if sandboxes.len() >= most {
-            return Err(Error::QuotaExceeded(format!(
-                "there are already {} sandboxes, the most that is allowed; delete one, or wait for one to expire",
-                sandboxes.len()
-            )));
-        }
-        sandboxes.insert(sandbox.id().to_owned(), sandbox.clone());
-        executor().spawn(sandbox.clone().supervise());
-        Ok(())
+impl Sandbox {
+    /// Its supervisor takes it out again.
+    fn add_to(self, sandboxes: &mut BTreeMap<String, Self>) {
+        sandboxes.insert(self.id().to_owned(), self.clone());
+        self.0.account.sandboxes.fetch_add(1, Relaxed);
+        let pen = self.pen();
+        executor().spawn(self.supervise(pen));
     }
 }
 

@@ -36,6 +36,11 @@ pub enum Error {
     /// No artifact has this id.
     #[error("no artifact has the id {0:.64}: it was deleted, expired long ago or never existed")]
     NoArtifact(String),
+    /// The sandbox's active turn, if it has one, has another id.
+    #[error(
+        "the sandbox has no active turn with the id {0:.64}: it has ended, lapsed or been replaced"
+    )]
+    NoTurn(String),
     /// The artifact expired at this moment.
     #[error("the artifact expired at {0}; publish the file again")]
     Expired(Timestamp),

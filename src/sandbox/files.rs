@@ -47,6 +47,20 @@ pub enum EntryType {
 }
 
 impl Entry {
+    pub(super) fn at(tree: &Tree, path: &str) -> FsResult<Self> {
+        Ok(Self::of(tree, tree.resolve(ROOT, path, false)?, path.into()))
+    }
+
+    pub(super) fn under(
+        tree: &Tree,
+        path: &str,
+        after: Option<String>,
+        limit: usize,
+    ) -> FsResult<Vec<Self>> {
+        let entries = tree.entries(tree.resolve(ROOT, path, true)?, after.as_deref())?.take(limit);
+        Ok(entries.map(|(name, ino)| Self::of(tree, ino, format!("{path}/{name}"))).collect())
+    }
+
     pub(super) fn of(tree: &Tree, ino: Ino, path: String) -> Self {
         let stat = tree.stat(ino);
         Self {
@@ -73,10 +87,7 @@ impl Entry {
 impl Sandbox {
     /// Describes what is at `path`. A link is described, not followed.
     pub async fn stat(&self, path: &str) -> Result<Entry, Error> {
-        self.at_path(Intent::Read, path, |tree, path| {
-            Ok(Entry::of(tree, tree.resolve(ROOT, path, false)?, path.into()))
-        })
-        .await
+        self.at_path(Intent::Read, path, |tree, path| Entry::at(tree, path)).await
     }
 
     /// Up to `limit` entries of a folder, in order of name, from the first one past `after`.
@@ -86,14 +97,8 @@ impl Sandbox {
         after: Option<String>,
         limit: usize,
     ) -> Result<Vec<Entry>, Error> {
-        self.at_path(Intent::Read, path, move |tree, path| {
-            let entries = tree.entries(tree.resolve(ROOT, path, true)?, after.as_deref())?;
-            Ok(entries
-                .take(limit)
-                .map(|(name, ino)| Entry::of(tree, ino, format!("{path}/{name}")))
-                .collect())
-        })
-        .await
+        self.at_path(Intent::Read, path, move |tree, path| Entry::under(tree, path, after, limit))
+            .await
     }
 
     /// Removes a file, a link, or a folder with all that it holds.
@@ -156,7 +161,7 @@ impl Call {
 }
 
 /// The tree may be waiting on the disk, so its work is kept off callers' threads.
-pub(super) async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
     executor().spawn_blocking(work).await.map_err(|error| Error::Host(error.into()))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -10,14 +11,15 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
+use super::account::Account;
 use super::admission::Intent;
 use super::files::blocking;
-use super::lifetime::{CallGuard, Lifetime};
+use super::lifetime::{CallGuard, Kept, Lifetime};
 use super::node::Node;
 use super::record::Profile;
 use super::residence::Leaving;
 use super::standing::Standing;
-use super::{Error, KeepAlive, Limits, OnExpiry};
+use super::{Belljar, Error, KeepAlive, Limits, OnExpiry};
 use crate::vfs::Clock;
 
 /// A private `/home/user`, and the interpreters that work in it. Clones are the same sandbox.
@@ -33,6 +35,7 @@ pub(super) struct State {
     /// It is to outlast the process.
     pub is_recorded: bool,
     pub node: Arc<Node>,
+    pub account: Arc<Account>,
     pub lifetime: Arc<Lifetime>,
     /// Calls share it. What needs the sandbox to hold still takes it whole.
     pub gate: Arc<RwLock<()>>,
@@ -56,7 +59,12 @@ pub struct SandboxInfo {
     /// When it expires if no further call comes. A paused one never does.
     #[schema(value_type = Option<String>, format = DateTime, required)]
     pub expires_at: Option<Timestamp>,
-    /// What happens then.
+    /// A call or an MCP conversation is keeping it, so its time is not running out.
+    pub held: bool,
+    /// The active turn.
+    #[schema(required)]
+    pub turn_id: Option<String>,
+    /// What happens when it expires.
     pub on_expiry: OnExpiry,
     /// Set if it is deterministic.
     #[schema(required)]
@@ -86,7 +94,7 @@ pub enum SandboxStatus {
 
 impl Sandbox {
     pub(super) fn new(
-        node: Arc<Node>,
+        Belljar(node, account): Belljar,
         (id, is_recorded): (String, bool),
         profile: Profile,
         lifetime: Arc<Lifetime>,
@@ -97,6 +105,7 @@ impl Sandbox {
             profile,
             is_recorded,
             node,
+            account,
             lifetime,
             gate: Arc::default(),
             storing: Mutex::default(),
@@ -114,13 +123,14 @@ impl Sandbox {
     pub fn info(&self) -> SandboxInfo {
         let (State { id, profile, lifetime, .. }, standing) = (&*self.0, self.standing());
         let is_paused = standing.flags.is_paused;
-        let time_left = jiff::SignedDuration::from_millis(lifetime.time_left().as_millis() as i64);
         SandboxInfo {
             id: id.clone(),
             status: if is_paused { SandboxStatus::Paused } else { SandboxStatus::Running },
             created_at: profile.created_at,
-            expires_at: (!is_paused).then(|| now() + time_left),
-            on_expiry: lifetime.terms().1,
+            expires_at: (!is_paused).then(|| after(lifetime.time_left())),
+            held: lifetime.is_held(),
+            turn_id: self.turn_id(),
+            on_expiry: lifetime.terms().on_expiry,
             seed: profile.seed,
             limits: profile.limits,
             metadata: profile.metadata.clone(),
@@ -141,12 +151,10 @@ impl Sandbox {
     ) -> Result<(), Error> {
         let call = self.begin(Intent::Read).await?;
         self.storing(move |storing| {
-            let (call, old) = (call, storing.0.0.lifetime.terms());
-            let alive = &call.admission.alive;
-            alive.change_terms(keep_alive, on_expiry);
-            Ok(storing
-                .rewrite_record()
-                .inspect_err(|_| alive.change_terms(Some(old.0), Some(old.1)))?)
+            let (call, lifetime) = (call, &storing.0.0.lifetime);
+            let old = lifetime.terms();
+            call.admission.alive.change_terms(keep_alive, on_expiry);
+            Ok(storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?)
         })
         .await
     }
@@ -201,6 +209,15 @@ impl Sandbox {
         self.keep_from_expiring()
     }
 
+    /// Keeps it from expiring until the result is dropped. Unlike [`Self::hold`] this is not a call, so
+    /// the sandbox may leave memory meanwhile, and its turn may lapse.
+    ///
+    /// # Errors
+    /// [`Error::NoSandbox`].
+    pub fn keep(&self) -> Result<Kept, Error> {
+        self.0.lifetime.keep().ok_or_else(|| self.gone())
+    }
+
     pub(super) fn standing(&self) -> MutexGuard<'_, Standing> {
         self.0.standing.lock()
     }
@@ -224,8 +241,12 @@ impl Sandbox {
     }
 }
 
-pub(super) fn now() -> Timestamp {
+pub(crate) fn now() -> Timestamp {
     timestamp(Clock::Real.now())
+}
+
+pub(super) fn after(delay: Duration) -> Timestamp {
+    now() + Duration::from_millis(delay.as_millis() as u64)
 }
 
 /// To the millisecond, which every language's date parser takes.
@@ -234,7 +255,7 @@ pub(super) fn timestamp(nanoseconds: u64) -> Timestamp {
 }
 
 /// 128 random bits, in hexadecimal.
-pub(super) fn new_id() -> Result<String, Error> {
+pub(crate) fn new_id() -> Result<String, Error> {
     let mut id = [0; 16];
     getrandom::fill(&mut id).map_err(|error| Error::Host(error.to_string().into()))?;
     Ok(hex::encode(id))

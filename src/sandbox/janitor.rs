@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use tokio::time::sleep;
 
+use super::Sandbox;
+use super::files::blocking;
 use super::node::Node;
 use super::residence::Leaving;
-use super::{Belljar, Sandbox};
 use crate::guest::executor;
 use crate::store::BlobStore;
 
@@ -51,8 +52,8 @@ impl Node {
             drop(standing);
             let footprint = live.footprint();
             (bytes, count) = (bytes + footprint, count + 1);
-            // One that is held has no time of expiry to write down yet.
-            if may_go && sandbox.0.lifetime.expiry().is_some() && live.system.job_count() == 0 {
+            // One that is in a call has no time of expiry to write down yet.
+            if may_go && !sandbox.0.lifetime.has_calls() && live.system.job_count() == 0 {
                 idle.push((since, footprint, sandbox));
             }
         }
@@ -75,7 +76,9 @@ async fn collect_now_and_then(node: Weak<Node>) {
             continue;
         }
         let started = Instant::now();
-        if let Err(error) = Belljar(node).collect_if(BlobStore::has_garbage).await {
+        if let Err(error) =
+            blocking(move || node.collect_if(BlobStore::has_garbage)).await.flatten()
+        {
             tracing::error!("could not collect garbage: {}", error.for_caller());
         }
         next = Instant::now() + COLLECTION_REST.max(started.elapsed() * 10);

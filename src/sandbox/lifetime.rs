@@ -5,13 +5,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::error::number;
-use super::{Error, OnExpiry};
+use super::{Error, OnExpiry, TurnTimes};
 
 /// Even with a `keep_alive` of zero, a new sandbox waits this long for its first call.
 const FIRST_CALL: Duration = Duration::from_secs(2);
@@ -48,6 +48,16 @@ impl From<KeepAlive> for f64 {
     }
 }
 
+/// What decides how long a sandbox lives after a call, and what happens then.
+#[derive(Clone)]
+pub(super) struct Terms {
+    /// None unless a caller chose it. The default does not outlast a turn.
+    pub keep_alive: Option<KeepAlive>,
+    pub on_expiry: OnExpiry,
+    /// The id of the active one.
+    pub turn: Option<String>,
+}
+
 pub(super) struct Lifetime {
     state: Mutex<State>,
     changed: Notify,
@@ -55,53 +65,89 @@ pub(super) struct Lifetime {
 }
 
 struct State {
-    keep_alive: KeepAlive,
-    on_expiry: OnExpiry,
+    terms: Terms,
+    turn_times: TurnTimes,
     calls: usize,
+    keepers: usize,
     idle_until: Instant,
+    turn_until: Instant,
+    /// A turn has been ended, and not all its calls have.
+    is_releasing: bool,
     is_paused: bool,
 }
 
 /// Holds a sandbox alive.
 pub(super) struct CallGuard(Arc<Lifetime>);
 
+/// Keeps a sandbox from expiring: see [`Sandbox::keep`](super::Sandbox::keep).
+pub struct Kept(Arc<Lifetime>);
+
 impl State {
+    fn is_held(&self) -> bool {
+        self.calls + self.keepers > 0
+    }
+
     fn expiry(&self) -> Option<Instant> {
-        (self.calls == 0 && !self.is_paused).then_some(self.idle_until)
+        (!self.is_held() && !self.is_paused).then_some(self.idle_until)
     }
 
     fn has_expired(&self) -> bool {
         self.expiry().is_some_and(|at| Instant::now() >= at)
     }
+
+    fn turn_lapse(&self) -> Option<Instant> {
+        (self.calls == 0 && self.terms.turn.is_some()).then_some(self.turn_until)
+    }
+
+    fn life_after_call(&self) -> Duration {
+        let chosen = self.terms.keep_alive.map_or(Duration::ZERO, |keep_alive| keep_alive.0);
+        match self.terms.turn {
+            Some(_) => self.turn_times.hold.max(chosen),
+            None if self.is_releasing => self.turn_times.release.max(chosen),
+            None => self.terms.keep_alive.unwrap_or_default().0,
+        }
+    }
 }
 
 impl Lifetime {
-    /// `time_left` is for one that has had calls before.
+    /// The times left are for one that has had calls before.
     pub fn new(
-        keep_alive: KeepAlive,
-        on_expiry: OnExpiry,
+        terms: Terms,
+        turn_times: TurnTimes,
         time_left: Option<Duration>,
+        turn_time_left: Option<Duration>,
     ) -> Arc<Self> {
-        let idle_until = Instant::now() + time_left.unwrap_or(keep_alive.0.max(FIRST_CALL));
-        let state =
-            Mutex::new(State { keep_alive, on_expiry, calls: 0, idle_until, is_paused: false });
+        let now = Instant::now();
+        let mut state = State {
+            terms,
+            turn_times,
+            calls: 0,
+            keepers: 0,
+            idle_until: now,
+            turn_until: now + turn_time_left.unwrap_or(turn_times.hold),
+            is_releasing: false,
+            is_paused: false,
+        };
+        state.idle_until += time_left.unwrap_or(state.life_after_call().max(FIRST_CALL));
+        let state = Mutex::new(state);
         Arc::new(Self { state, changed: Notify::new(), ended: CancellationToken::new() })
     }
 
     pub fn begin_call(self: &Arc<Self>) -> Option<CallGuard> {
-        let mut state = self.state.lock();
-        if self.ends_in(&state) {
-            return None;
-        }
-        state.calls += 1;
+        self.unless_ended()?.calls += 1;
         Some(CallGuard(self.clone()))
+    }
+
+    pub fn keep(self: &Arc<Self>) -> Option<Kept> {
+        self.unless_ended()?.keepers += 1;
+        Some(Kept(self.clone()))
     }
 
     /// Holds it alive while it is being made. Its wait for a first call begins when that is done.
     pub fn while_being_made<T>(&self, make: impl FnOnce() -> T) -> T {
         self.state.lock().calls += 1;
         let made = make();
-        self.put_off_expiry(self.terms().0.0.max(FIRST_CALL));
+        self.put_off_expiry(self.time_left().max(FIRST_CALL));
         self.state.lock().calls -= 1;
         self.changed.notify_one();
         made
@@ -113,20 +159,48 @@ impl Lifetime {
         state.idle_until = state.idle_until.max(Instant::now() + delay);
     }
 
-    pub fn terms(&self) -> (KeepAlive, OnExpiry) {
-        let state = self.state.lock();
-        (state.keep_alive, state.on_expiry)
+    pub fn terms(&self) -> Terms {
+        self.state.lock().terms.clone()
     }
 
-    /// None during a call, and while it is paused.
+    /// Undoes a change that could not be written down.
+    pub fn go_back_to(&self, terms: Terms) {
+        self.state.lock().terms = terms;
+    }
+
+    /// None while it is held or paused.
     pub fn expiry(&self) -> Option<Instant> {
         self.state.lock().expiry()
     }
 
-    /// How long it has if no further call comes, and any running one ends now.
+    pub fn is_held(&self) -> bool {
+        self.state.lock().is_held()
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.state.lock().calls > 0
+    }
+
+    /// How long it has if no further call comes, and whatever holds it lets go now.
     pub fn time_left(&self) -> Duration {
         let state = self.state.lock();
-        state.expiry().map_or(state.keep_alive.0, |at| at.saturating_duration_since(Instant::now()))
+        state.expiry().map_or(state.life_after_call(), until)
+    }
+
+    /// None during a call, and outside a turn.
+    pub fn turn_lapse(&self) -> Option<Instant> {
+        self.state.lock().turn_lapse()
+    }
+
+    pub fn turn_time_left(&self) -> Duration {
+        let state = self.state.lock();
+        state.turn_lapse().map_or(state.turn_times.hold, until)
+    }
+
+    pub fn take_lapsed_turn(&self) -> Option<String> {
+        let mut state = self.state.lock();
+        let has_lapsed = state.turn_lapse().is_some_and(|at| Instant::now() >= at);
+        state.terms.turn.take_if(|_| has_lapsed)
     }
 
     pub fn set_paused(&self, is_paused: bool) {
@@ -136,11 +210,11 @@ impl Lifetime {
 
     pub fn is_due_to_pause(&self) -> bool {
         let state = self.state.lock();
-        state.on_expiry == OnExpiry::Pause && state.has_expired()
+        state.terms.on_expiry == OnExpiry::Pause && state.has_expired()
     }
 
     pub fn has_ended(&self) -> bool {
-        self.ends_in(&self.state.lock())
+        self.unless_ended().is_none()
     }
 
     pub fn end(&self) {
@@ -152,27 +226,48 @@ impl Lifetime {
         self.ended.run_until_cancelled(self.changed.notified()).await;
     }
 
-    fn ends_in(&self, state: &State) -> bool {
-        if state.on_expiry == OnExpiry::Delete && state.has_expired() {
+    fn unless_ended(&self) -> Option<MutexGuard<'_, State>> {
+        let state = self.state.lock();
+        if state.terms.on_expiry == OnExpiry::Delete && state.has_expired() {
             self.ended.cancel();
         }
-        self.ended.is_cancelled()
+        (!self.ended.is_cancelled()).then_some(state)
     }
+}
+
+fn until(moment: Instant) -> Duration {
+    moment.saturating_duration_since(Instant::now())
 }
 
 impl CallGuard {
     pub fn change_terms(&self, keep_alive: Option<KeepAlive>, on_expiry: Option<OnExpiry>) {
+        let terms = &mut self.0.state.lock().terms;
+        terms.keep_alive = keep_alive.or(terms.keep_alive);
+        terms.on_expiry = on_expiry.unwrap_or(terms.on_expiry);
+    }
+
+    pub fn change_turn(&self, turn: Option<String>) {
         let mut state = self.0.state.lock();
-        state.keep_alive = keep_alive.unwrap_or(state.keep_alive);
-        state.on_expiry = on_expiry.unwrap_or(state.on_expiry);
+        (state.is_releasing, state.terms.turn) = (turn.is_none(), turn);
     }
 }
 
 impl Drop for CallGuard {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
+        let (mut state, now) = (self.0.state.lock(), Instant::now());
         state.calls -= 1;
-        state.idle_until = Instant::now() + state.keep_alive.0;
+        state.idle_until = now + state.life_after_call();
+        state.turn_until = now + state.turn_times.hold;
+        state.is_releasing &= state.calls > 0;
+        self.0.changed.notify_one();
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.keepers -= 1;
+        state.idle_until = Instant::now() + state.life_after_call();
         self.0.changed.notify_one();
     }
 }

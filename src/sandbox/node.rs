@@ -1,6 +1,6 @@
 //! The sandboxes of one process, and the store that they are saved in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Bound;
 use std::path::PathBuf;
@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::account::{Account, DEFAULT_ACCOUNT};
 use super::files::blocking;
 use super::residence::Leaving;
 use super::runtimes::Runtimes;
@@ -21,16 +22,16 @@ use super::{Config, Error, Sandbox, janitor};
 use crate::guest::{Metering, Segments};
 use crate::packages::{Packages, Shelf};
 use crate::setup::{Runtime, SetupError};
-use crate::store::{BlobStore, Verification};
+use crate::store::{BlobStore, Durability, Filter, Verification};
 
 /// At shutdown, how long an interrupted call may take to end. One that is still going is not saved.
 const LAST_WAIT: Duration = Duration::from_secs(3);
 
-/// Makes sandboxes and finds them again. Clones share everything.
+/// Makes sandboxes and finds them again, for [one account](Self::for_account). Clones share everything.
 ///
 /// Its futures work on any executor: guests run on threads of their own.
 #[derive(Clone)]
-pub struct Belljar(pub(super) Arc<Node>);
+pub struct Belljar(pub(super) Arc<Node>, pub(super) Arc<Account>);
 
 pub(super) struct Node {
     pub config: Config,
@@ -41,6 +42,7 @@ pub(super) struct Node {
     pub trees: Trees,
     pub packages: Arc<Packages>,
     pub sandboxes: Mutex<BTreeMap<String, Sandbox>>,
+    pub accounts: Mutex<HashMap<String, Arc<Account>>>,
     pub runtimes: Runtimes,
     /// Keeps saves that nobody waits for from crowding out calls.
     pub background_saves: Semaphore,
@@ -97,11 +99,13 @@ impl Belljar {
             is_durable,
             trees: Trees::default(),
             sandboxes: Mutex::default(),
+            accounts: Mutex::default(),
             background_saves: Semaphore::new(2),
             stopping: CancellationToken::new(),
         });
         janitor::start(&node);
-        Self(node)
+        let account = node.account(DEFAULT_ACCOUNT);
+        Self(node, account)
     }
 
     /// Sets a runtime up now, if it is not in the cache, and loads it.
@@ -134,7 +138,7 @@ impl Belljar {
     pub fn get(&self, id: &str) -> Result<Sandbox, Error> {
         self.0.check_running()?;
         let found = self.0.sandboxes.lock().get(id).cloned();
-        found.filter(Sandbox::is_alive).ok_or_else(|| Error::NoSandbox(id.into()))
+        found.filter(|sandbox| self.can_see(sandbox)).ok_or_else(|| Error::NoSandbox(id.into()))
     }
 
     /// Up to `limit` sandboxes, in order of id, from the first one past `after`.
@@ -143,7 +147,11 @@ impl Belljar {
         let start = after.map_or(Bound::Unbounded, Bound::Excluded);
         let later =
             sandboxes.range::<str, _>((start, Bound::Unbounded)).map(|(_, sandbox)| sandbox);
-        later.filter(|sandbox| sandbox.is_alive()).take(limit).cloned().collect()
+        later.filter(|sandbox| self.can_see(sandbox)).take(limit).cloned().collect()
+    }
+
+    fn can_see(&self, sandbox: &Sandbox) -> bool {
+        Arc::ptr_eq(&sandbox.0.account, &self.1) && sandbox.is_alive()
     }
 
     /// Frees now the disk that deleted and expired things took, and gives how many bytes that was.
@@ -152,7 +160,7 @@ impl Belljar {
     /// # Errors
     /// A failure of the store. Nothing that is in use is deleted even then.
     pub async fn collect(&self) -> Result<u64, Error> {
-        self.collect_if(|_| Ok(true)).await
+        self.in_store(|node| node.collect_if(|_| Ok(true))).await
     }
 
     /// Reads every saved sandbox, checkpoint and artifact in full, and checks it against its hashes.
@@ -188,19 +196,6 @@ impl Belljar {
         outcomes.into_iter().collect::<Result<(), _>>().and(closed.map_err(Error::from))
     }
 
-    pub(super) async fn collect_if(
-        &self,
-        is_worth_it: fn(&BlobStore) -> io::Result<bool>,
-    ) -> Result<u64, Error> {
-        self.in_store(move |node| {
-            if node.blobs.was_full() {
-                node.segments.forget_recent();
-            }
-            Ok(if is_worth_it(&node.blobs)? { node.blobs.collect()? } else { 0 })
-        })
-        .await
-    }
-
     pub(super) async fn in_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Node) -> Result<T, Error> + Send + 'static,
@@ -208,6 +203,21 @@ impl Belljar {
         self.0.check_running()?;
         let node = self.0.clone();
         blocking(move || work(&node)).await?
+    }
+
+    pub(super) async fn delete_record(
+        &self,
+        kind: &'static str,
+        id: &str,
+        missing: fn(String) -> Error,
+    ) -> Result<(), Error> {
+        let (account, id) = (self.1.clone(), id.to_owned());
+        self.in_store(move |node| {
+            let was_there =
+                node.blobs.delete_record(kind, &id, &account.name, Durability::Synced)?;
+            if was_there { Ok(()) } else { Err(missing(id)) }
+        })
+        .await
     }
 
     pub(super) async fn page<D: DeserializeOwned + Send + 'static, T>(
@@ -220,9 +230,10 @@ impl Belljar {
     ) -> Result<Page<T>, Error> {
         let invalid = |_| Error::Invalid("after is not the `next` of an earlier page".into());
         let after = after.map_or(Ok(0), str::parse).map_err(invalid)?;
-        let source = source.map(str::to_owned);
+        let filter =
+            Filter { account: Some(self.account().into()), source: source.map(Into::into) };
         let fetch = move |node: &Node| {
-            Ok(node.blobs.records(kind, source.as_deref(), after, limit.saturating_add(1))?)
+            Ok(node.blobs.records(kind, filter, after, limit.saturating_add(1))?)
         };
         let mut records = self.in_store(fetch).await?;
         let has_more = records.len() > limit;
@@ -250,6 +261,17 @@ async fn put_away(sandbox: Sandbox) -> Result<(), Error> {
 }
 
 impl Node {
+    /// It blocks.
+    pub fn collect_if(
+        &self,
+        is_worth_it: fn(&BlobStore) -> io::Result<bool>,
+    ) -> Result<u64, Error> {
+        if self.blobs.was_full() {
+            self.segments.forget_recent();
+        }
+        Ok(if is_worth_it(&self.blobs)? { self.blobs.collect()? } else { 0 })
+    }
+
     pub fn check_running(&self) -> Result<(), Error> {
         if self.stopping.is_cancelled() {
             return Err(Error::Busy("the server is stopping; try again when it is back".into()));

@@ -25,11 +25,20 @@ pub(super) struct Profile {
 #[derive(Serialize, Deserialize)]
 pub(super) struct SandboxRecord {
     pub profile: Profile,
-    pub keep_alive: KeepAlive,
+    /// None unless a caller chose it.
+    pub keep_alive: Option<KeepAlive>,
     pub on_expiry: OnExpiry,
     /// None while it is in memory, since calls put expiry off without writing that down.
     pub expires_at: Option<Timestamp>,
+    pub turn: Option<TurnRecord>,
     pub flags: Flags,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct TurnRecord {
+    pub id: String,
+    /// None while the sandbox is in memory, as for its `expires_at`.
+    pub lapses_at: Option<Timestamp>,
 }
 
 /// How things stand for whoever loads the record. So while a sandbox is in memory, its record

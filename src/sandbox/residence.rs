@@ -9,9 +9,10 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::files::blocking;
-use super::handle::now;
+use super::handle::after;
+use super::lifetime::Terms;
 use super::live::Live;
-use super::record::{Flags, SANDBOX, SandboxRecord};
+use super::record::{Flags, SANDBOX, SandboxRecord, TurnRecord};
 use super::saving::Saving;
 use super::value::Value;
 use super::{Error, Sandbox, SaveMode};
@@ -161,7 +162,7 @@ impl Storing<'_> {
         if state.is_recorded {
             let has_value = self.0.standing().root.is_some();
             let durability = if has_value { Durability::Synced } else { Durability::Written };
-            state.node.blobs.delete_record(SANDBOX, &state.id, durability)?;
+            state.node.blobs.delete_record(SANDBOX, &state.id, &state.account.name, durability)?;
         }
         state.lifetime.end();
         self.settle(None, Flags::default(), None);
@@ -183,14 +184,17 @@ impl Storing<'_> {
             return None;
         }
         flags.rolled_back |= is_in_memory && state.node.config.save == SaveMode::Idle;
-        let (keep_alive, on_expiry) = state.lifetime.terms();
+        let Terms { keep_alive, on_expiry, turn } = state.lifetime.terms();
+        let moment = |time_left| (!is_in_memory).then(|| after(time_left));
         let record = SandboxRecord {
             profile: state.profile.clone(),
             keep_alive,
             on_expiry,
-            expires_at: (!is_in_memory).then(|| now() + state.lifetime.time_left()),
+            expires_at: moment(state.lifetime.time_left()),
+            turn: turn
+                .map(|id| TurnRecord { id, lapses_at: moment(state.lifetime.turn_time_left()) }),
             flags,
         };
-        Some(Edit::new(SANDBOX, &state.id, root, &record))
+        Some(Edit::new(SANDBOX, &state.id, root, &record).owned_by(&state.account.name))
     }
 }

@@ -1,14 +1,15 @@
 //! What to run, and how.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
 use super::error::number;
 use super::{Error, HomePath, KeepAlive};
-use crate::guest::{Event, Stdin};
+use crate::guest::{Event, Observer, Stdin};
 use crate::setup::Runtime;
 
 const MAX_CODE: usize = 8 << 20;
@@ -16,7 +17,17 @@ const MAX_CONTEXT_NAME: usize = 256;
 
 /// What a cell is written in.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, ToSchema, clap::ValueEnum,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -51,6 +62,12 @@ pub struct Timeout(pub(super) Duration);
 impl Default for Timeout {
     fn default() -> Self {
         Self(Duration::from_mins(1))
+    }
+}
+
+impl From<Timeout> for f64 {
+    fn from(timeout: Timeout) -> Self {
+        timeout.0.as_secs_f64()
     }
 }
 
@@ -90,6 +107,8 @@ pub struct Run {
     pub args: Vec<String>,
     /// Receives output as it happens. While the channel is full, the cell waits.
     pub events: Option<mpsc::Sender<Event>>,
+    /// Is shown the same, and never holds the cell up.
+    pub observer: Option<Arc<dyn Observer>>,
 }
 
 impl Run {
@@ -106,6 +125,7 @@ impl Run {
             script: None,
             args: Vec::new(),
             events: None,
+            observer: None,
         }
     }
 

@@ -1,11 +1,15 @@
-//! The task that acts for a sandbox between calls: it saves it, and pauses or deletes it at expiry.
+//! The task that acts for a sandbox between calls: it saves it, lets its turn lapse, and pauses or
+//! deletes it at expiry.
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
+use serde_json::json;
 use tokio::time::{sleep, sleep_until};
 
+use super::events::Pen;
 use super::residence::Leaving;
 use super::saving::Saving;
 use super::{Error, Sandbox};
@@ -31,7 +35,8 @@ struct Saves {
 }
 
 impl Sandbox {
-    pub(super) async fn supervise(self) {
+    /// `pen` keeps its events open for as long as it lives.
+    pub(super) async fn supervise(self, pen: Pen) {
         let (state, mut saves) = (&self.0, Saves::default());
         let _freed = state.freed.drop_guard_ref();
         let at =
@@ -39,6 +44,7 @@ impl Sandbox {
         while !state.lifetime.has_ended() {
             tokio::select! {
                 biased;
+                Some(()) = at(state.lifetime.turn_lapse()) => { self.report(self.let_turn_lapse().await); }
                 Some(()) = at(state.lifetime.expiry()) => {
                     if state.lifetime.is_due_to_pause() && !self.try_to_leave(Leaving::Pause).await {
                         state.lifetime.put_off_expiry(AGAIN_AFTER);
@@ -56,6 +62,8 @@ impl Sandbox {
             }
         }
         state.node.sandboxes.lock().remove(&state.id);
+        state.account.sandboxes.fetch_sub(1, Relaxed);
+        pen.write("sandbox_ended", json!({}));
     }
 
     fn next_save(&self, saves: &mut Saves) -> Option<Instant> {

@@ -163,10 +163,12 @@ impl Sandbox {
     }
 
     pub(super) async fn content_at(&self, path: &HomePath) -> Result<Content, Error> {
-        let copy =
-            |tree: &mut Tree, path: &str| tree.content(tree.resolve(ROOT, path, true)?).cloned();
-        self.at_path(Intent::Read, path.as_str(), copy).await
+        self.at_path(Intent::Read, path.as_str(), |tree, path| copy_content(tree, path)).await
     }
+}
+
+pub(super) fn copy_content(tree: &Tree, path: &str) -> FsResult<Content> {
+    tree.content(tree.resolve(ROOT, path, true)?).cloned()
 }
 
 fn broken_off(path: &str, error: &io::Error) -> Error {

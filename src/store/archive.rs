@@ -53,7 +53,8 @@ impl Archive {
         let version = format_version(&folder)?;
         let lock = folder.create("lock")?.into_std();
         lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => io::Error::other(
+            TryLockError::WouldBlock => io::Error::new(
+                io::ErrorKind::ResourceBusy,
                 "another belljar is using it; stop that one, or give this one a folder of its own",
             ),
             TryLockError::Error(error) => error,

@@ -11,7 +11,8 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use super::{Durability, damaged};
 
 /// Each takes a store from one format version to the next. Add to them, and never change one.
-pub(super) const MIGRATIONS: [&str; 1] = ["
+pub(super) const MIGRATIONS: [&str; 2] = [
+    "
     CREATE TABLE packs (id BLOB PRIMARY KEY, size INTEGER NOT NULL) STRICT, WITHOUT ROWID;
     CREATE TABLE blobs (
         hash BLOB PRIMARY KEY, pack BLOB NOT NULL, start INTEGER NOT NULL, len INTEGER NOT NULL
@@ -25,7 +26,12 @@ pub(super) const MIGRATIONS: [&str; 1] = ["
     ) STRICT;
     CREATE INDEX records_by_kind ON records (kind, position);
     CREATE INDEX records_by_source ON records (kind, source, position);
-"];
+    ",
+    "
+    ALTER TABLE records ADD COLUMN account TEXT NOT NULL DEFAULT 'default';
+    CREATE INDEX records_by_account ON records (kind, account, position);
+    ",
+];
 
 pub(super) struct Database {
     /// Apart from the writer, so that no read waits for an `fsync`.

@@ -7,6 +7,7 @@ mod batch;
 mod blobs;
 mod collect;
 mod database;
+mod ledger;
 mod nodes;
 mod packs;
 mod parcel;
@@ -21,9 +22,10 @@ use std::io;
 
 pub use batch::{Batch, Durability};
 pub use blobs::{Blob, BlobStore};
+pub use ledger::{Allowance, Charge, Ledger, Refusal};
 pub use nodes::{Link, Links, List};
 pub use parcel::Parcel;
-pub use records::{Edit, Record};
+pub use records::{Edit, Filter, Record};
 pub use scratch::ScratchFile;
 pub use verify::{Damage, Verification};
 

@@ -11,19 +11,30 @@ use serde::de::DeserializeOwned;
 use super::nodes::Digest;
 use super::{Blob, BlobStore, Durability, damaged};
 
+type Row = (u64, String, String, Option<[u8; 32]>, String);
+
 pub struct Record<T> {
     /// Orders records by when they were first saved.
     pub position: u64,
     pub id: String,
+    pub account: String,
     /// A node. It is let go when the record expires.
     pub root: Option<Blob>,
     pub details: T,
+}
+
+/// Which records of a kind to list.
+#[derive(Default)]
+pub struct Filter {
+    pub account: Option<String>,
+    pub source: Option<String>,
 }
 
 /// A record to add, or to replace.
 pub struct Edit {
     kind: &'static str,
     id: String,
+    account: String,
     source: String,
     root: Option<Blob>,
     expires_at: Option<Timestamp>,
@@ -33,7 +44,12 @@ pub struct Edit {
 impl Edit {
     pub fn new(kind: &'static str, id: &str, root: Option<Blob>, details: &impl Serialize) -> Self {
         let details = serde_json::to_string(details).expect("our own types serialise");
-        Self { kind, id: id.into(), source: String::new(), root, expires_at: None, details }
+        let (account, source) = Default::default();
+        Self { kind, id: id.into(), account, source, root, expires_at: None, details }
+    }
+
+    pub fn owned_by(self, account: &str) -> Self {
+        Self { account: account.into(), ..self }
     }
 
     /// What it can be listed by.
@@ -47,13 +63,13 @@ impl Edit {
 
     pub(super) fn apply(&self, transaction: &Transaction<'_>) -> rusqlite::Result<()> {
         let mut upsert = transaction.prepare_cached(
-            "INSERT INTO records (kind, id, source, root, expires_at, details) VALUES (?, ?, ?, ?, ?, ?)
+            "INSERT INTO records (kind, id, account, source, root, expires_at, details) VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET root = excluded.root, details = excluded.details",
         )?;
         let root = self.root.as_ref().map(|root| root.digest().bytes);
         let expires_at = self.expires_at.map(Timestamp::as_millisecond);
-        let Self { kind, id, source, details, .. } = self;
-        upsert.execute(params![kind, id, source, root, expires_at, details]).map(drop)
+        let Self { kind, id, account, source, details, .. } = self;
+        upsert.execute(params![kind, id, account, source, root, expires_at, details]).map(drop)
     }
 }
 
@@ -76,28 +92,35 @@ impl BlobStore {
     pub fn records<T: DeserializeOwned>(
         &self,
         kind: &str,
-        source: Option<&str>,
+        Filter { account, source }: Filter,
         after: u64,
         limit: usize,
     ) -> io::Result<Vec<Record<T>>> {
         let of_source = if source.is_some() { "source = ?2" } else { "?2 IS NULL" };
+        let of_account = if account.is_some() { "account = ?6" } else { "?6 IS NULL" };
         let condition = format!(
-            "kind = ?1 AND {of_source} AND position > ?3 AND (expires_at IS NULL OR expires_at > ?4)
-             ORDER BY position LIMIT ?5"
+            "kind = ?1 AND {of_source} AND {of_account} AND position > ?3
+             AND (expires_at IS NULL OR expires_at > ?4) ORDER BY position LIMIT ?5"
         );
         let within_range = |number: u64| i64::try_from(number).unwrap_or(i64::MAX);
         let (after, limit) = (within_range(after), within_range(limit as u64));
         let now = Timestamp::now().as_millisecond();
-        self.select(&condition, params![kind, source, after, now, limit])
+        self.select(&condition, params![kind, source, after, now, limit, account])
     }
 
-    /// Says whether there was one.
-    pub fn delete_record(&self, kind: &str, id: &str, durability: Durability) -> io::Result<bool> {
+    /// Says whether the account had one.
+    pub fn delete_record(
+        &self,
+        kind: &str,
+        id: &str,
+        account: &str,
+        durability: Durability,
+    ) -> io::Result<bool> {
         let Some(archive) = self.archive_if_open() else { return Ok(false) };
         let deleted = archive.amend(durability, |transaction| {
             transaction
-                .prepare_cached("DELETE FROM records WHERE kind = ? AND id = ?")?
-                .execute([kind, id])
+                .prepare_cached("DELETE FROM records WHERE kind = ? AND id = ? AND account = ?")?
+                .execute([kind, id, account])
         })?;
         self.0.has_garbage.store(true, Relaxed);
         Ok(deleted > 0)
@@ -111,16 +134,17 @@ impl BlobStore {
         let Some(archive) = self.archive_if_open() else { return Ok(Vec::new()) };
         // The record may be deleted, and its root collected, before we have a handle on that.
         let _gate = archive.gate.read();
-        let rows: Vec<(u64, String, Option<[u8; 32]>, String)> = archive.database.read(|it| {
-            let query =
-                format!("SELECT position, id, root, details FROM records WHERE {condition}");
+        let rows: Vec<Row> = archive.database.read(|it| {
+            let query = format!(
+                "SELECT position, id, account, root, details FROM records WHERE {condition}"
+            );
             it.prepare_cached(&query)?.query_map(parameters, |row| row.try_into())?.collect()
         })?;
-        let record = |(position, id, root, details): (_, String, Option<_>, String)| {
+        let record = |(position, id, account, root, details): Row| {
             let details = serde_json::from_str(&details)
                 .map_err(|error| damaged(format!("the record of {id} is damaged ({error})")))?;
             let root = root.map(|bytes| self.handle(Digest { bytes, is_node: true }));
-            Ok(Record { position, id, root, details })
+            Ok(Record { position, id, account, root, details })
         };
         rows.into_iter().map(record).collect()
     }

@@ -52,7 +52,7 @@ fn a_handle_keeps_its_blob_after_its_record_has_gone() {
     let store = BlobStore::open(folder.path()).unwrap();
     save(&store, "a", &[b"kept".into(), b"dropped".into()]);
     let kept = leaves(&store, "a").remove(0);
-    store.delete_record("test", "a", Durability::Written).unwrap();
+    store.delete_record("test", "a", "", Durability::Written).unwrap();
     assert!(store.collect().unwrap() > 0);
     assert_eq!(kept.read().unwrap(), b"kept");
     drop(kept);
@@ -86,7 +86,7 @@ fn saves_that_share_doomed_blobs_survive_a_collection_beside_them() {
                 (0..random.usize(1..24)).map(|_| vec![random.u8(..60); 99]).collect();
             save(&store, &id, &written);
             let held = leaves(&store, &id);
-            store.delete_record("test", &id, Durability::Written).unwrap();
+            store.delete_record("test", &id, "", Durability::Written).unwrap();
             assert_eq!(held.iter().map(|blob| blob.read().unwrap()).collect::<Vec<_>>(), written);
         }
     };

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -19,7 +19,7 @@ pub fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     })
 }
 
-/// An option that may be `null` or `""` when absent, and may be sent as a string of its JSON.
+/// An option that may be `null` or `""` when absent, and is otherwise [`spelled_anyhow`].
 pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -27,16 +27,29 @@ pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     if matches!(raw.get(), "null" | "\"\"") {
         return Ok(None);
     }
-    let unquoted = |error| match serde_json::from_str::<String>(raw.get()) {
-        Ok(text) => match serde_json::from_str(&text.to_lowercase()) {
-            Err(inner) if inner.is_syntax() || inner.is_eof() => Err(error),
+    parse_anyhow(raw.get()).map(Some)
+}
+
+/// A value that may be sent as a string of its JSON, or a choice that may be sent in capitals.
+pub(super) fn spelled_anyhow<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    parse_anyhow(Box::<RawValue>::deserialize(deserializer)?.get())
+}
+
+fn parse_anyhow<T: DeserializeOwned, E: de::Error>(json: &str) -> Result<T, E> {
+    let respelled = |error| match serde_json::from_str::<String>(json).map(|it| it.to_lowercase()) {
+        Ok(text) => match serde_json::from_str(&text) {
+            Err(inner) if inner.is_syntax() || inner.is_eof() => {
+                serde_json::from_value(text.into()).map_err(|_| error)
+            }
             parsed => parsed,
         },
         Err(_) => Err(error),
     };
-    serde_json::from_str(raw.get()).or_else(unquoted).map(Some).map_err(|error| {
+    serde_json::from_str(json).or_else(respelled).map_err(|error| {
         let text = error.to_string();
-        D::Error::custom(text.split(" at line ").next().unwrap_or_default())
+        E::custom(text.split(" at line ").next().unwrap_or_default())
     })
 }
 

@@ -6,11 +6,10 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::arguments::{decode_base64, lenient};
-use super::excerpt::excerpt;
-use super::{Answer, Tool};
-use crate::sandbox::{
-    Belljar, Error, HomePath, KeepAlive, Language, Run, SandboxOptions, Timeout, UploadOptions,
-};
+use super::definition::Tool;
+use super::excerpt::answer_for;
+use super::{Answer, Call, Toolkit};
+use crate::sandbox::{Error, HomePath, KeepAlive, Run, SandboxOptions, Timeout, UploadOptions};
 use crate::vfs::FsError;
 
 const MAX_INLINE_FILE: u64 = 32 << 20;
@@ -27,11 +26,12 @@ impl Tool for CreateSandbox {
     const NAME: &str = "CODEINTERPRETER_CREATE_SANDBOX";
     const DESCRIPTION: &str = "Create a sandbox with an empty /home/user, and get its sandbox_id. Pass that to \
         the other actions to keep files and variables between calls.";
+    const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
-    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
-        let sandbox = belljar
-            .create(SandboxOptions { keep_alive: self.keep_alive, ..SandboxOptions::default() })
-            .await?;
+    async fn call(self, call: &Call) -> Result<Answer, Error> {
+        let options = SandboxOptions { keep_alive: self.keep_alive, ..SandboxOptions::default() };
+        let sandbox = call.belljar().create(options).await?;
+        call.scene(Some(&sandbox));
         Ok(json!({ "sandbox_id": sandbox.id() }).into())
     }
 }
@@ -63,14 +63,15 @@ impl Tool for ExecuteCode {
         lxml, sqlite3 and pytest. !command and subprocess run GNU bash and its tools. There is no network. %pip \
         installs pure Python packages that the operator offers, and never native ones such as pyarrow, torch or \
         opencv. Threads and processes work, but share one core.";
+    const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
-    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+    async fn call(self, call: &Call) -> Result<Answer, Error> {
         let run = Run {
             timeout: self.timeout.unwrap_or_default(),
             keep_alive: self.keep_alive,
             ..Run::python(self.code_to_execute)
         };
-        run_in(&belljar, self.sandbox_id, run).await
+        run_in(call, self.sandbox_id, run).await
     }
 }
 
@@ -99,60 +100,46 @@ impl Tool for RunTerminalCommand {
         stderr and exit_code. It has coreutils, grep, sed, awk, find, diff, patch, tar, gzip, xz, zip, jq, bc, ps, \
         make, python, pytest, node 20 and tsx. There is no network, git, apt or C compiler. pip and npm install \
         pure packages that the operator offers, and never native ones.";
+    const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
-    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+    async fn call(self, call: &Call) -> Result<Answer, Error> {
         let run = Run {
             timeout: self.timeout.unwrap_or_default(),
             keep_alive: self.keep_alive,
             ..Run::bash(self.command)
         };
-        run_in(&belljar, self.sandbox_id, run).await
+        run_in(call, self.sandbox_id, run).await
     }
 }
 
 /// Makes a sandbox if there is none with that id.
-async fn run_in(belljar: &Belljar, sandbox_id: Option<String>, run: Run) -> Result<Answer, Error> {
+async fn run_in(call: &Call, sandbox_id: Option<String>, run: Run) -> Result<Answer, Error> {
+    let belljar = call.belljar();
     let existing = match sandbox_id.as_deref().map(|id| belljar.get(id)) {
         None | Some(Err(Error::NoSandbox(_))) => None,
         Some(found) => Some(found?),
     };
-    let (is_new, is_command) = (existing.is_none(), run.language == Language::Bash);
+    let (is_new, language) = (existing.is_none(), run.language);
     let sandbox = match existing {
         Some(sandbox) => sandbox,
         None => belljar.create(SandboxOptions::default()).await?,
     };
-    let ran = sandbox.run(run).await;
+    let ran = call.run(&sandbox, run).await;
     if ran.is_err() && is_new {
         sandbox.delete().await?;
     }
-    let execution = ran?;
 
-    let mut data = excerpt(&execution);
+    let mut answer = answer_for(&ran?, language);
+    let data = answer.data.as_object_mut().expect("an execution's data is an object");
     data.shift_insert(0, "sandbox_id".into(), sandbox.id().into());
-    let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let error =
-        failure.map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
-    if is_command {
-        data.retain(|name, value| {
-            name != "error" && value.as_array().is_none_or(|results| !results.is_empty())
-        });
-        data.insert("exit_code".into(), execution.exit_code.into());
-    }
-
     if let Some(old) = sandbox_id.filter(|_| is_new) {
         let notice = format!(
             "Sandbox {old:.64} has expired or never existed, so its variables and files are gone. \
              The code ran in a new sandbox: use its sandbox_id from now on."
         );
         data.insert("notice".into(), notice.into());
-    } else if execution.context_reset {
-        data.insert(
-            "notice".into(),
-            "Python was restarted, so its variables are gone. Files remain.".into(),
-        );
     }
-    Ok(Answer { data: data.into(), error })
+    Ok(answer)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -171,10 +158,11 @@ impl Tool for GetFile {
     const NAME: &str = "CODEINTERPRETER_GET_FILE_CMD";
     const DESCRIPTION: &str = "Get a file of up to 32 MiB from a sandbox, as base64. To look at its text, print it \
         with CODEINTERPRETER_EXECUTE_CODE instead.";
+    const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
-    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+    async fn call(self, call: &Call) -> Result<Answer, Error> {
         let path = HomePath::new(&self.file_path)?;
-        let download = belljar.get(&self.sandbox_id)?.download(path.as_str()).await?;
+        let download = call.sandbox_named(&self.sandbox_id)?.download(path.as_str()).await?;
         if download.size > MAX_INLINE_FILE {
             return Err(Error::TooLarge(format!(
                 "{path} has {} bytes, and this action returns at most {MAX_INLINE_FILE}; compress or split it, or \
@@ -215,11 +203,12 @@ impl Tool for UploadFile {
     const NAME: &str = "CODEINTERPRETER_UPLOAD_FILE_CMD";
     const DESCRIPTION: &str =
         "Put a file in a sandbox, making its folders as needed. Returns its file_path.";
+    const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
-    async fn call(self, belljar: Belljar) -> Result<Answer, Error> {
+    async fn call(self, call: &Call) -> Result<Answer, Error> {
         let mut path = HomePath::new(&self.destination_path)?;
         let contents = decode_base64("file.content", &self.file.content)?;
-        let sandbox = belljar.get(&self.sandbox_id)?;
+        let sandbox = call.sandbox_named(&self.sandbox_id)?;
         let _alive = sandbox.hold()?;
         let is_folder = match sandbox.list(path.as_str(), None, 0).await {
             Err(Error::File { .. }) => false,

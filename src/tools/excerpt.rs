@@ -2,16 +2,48 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Answer;
 use crate::guest::{MimeBundle, MimeData};
-use crate::sandbox::Execution;
+use crate::sandbox::events::without_middle;
+use crate::sandbox::{Execution, Language};
 
 /// For each of stdout, stderr, the error and the text of all results.
 const TEXT_BYTES: usize = 16_000;
 /// Clients pass images to a model apart from its text, so they have their own allowance.
-const IMAGE_BYTES: usize = 2 << 20;
+pub(super) const IMAGE_BYTES: usize = 2 << 20;
 const MAX_RESULTS: usize = 50;
 
-pub(super) fn excerpt(execution: &Execution) -> Map<String, Value> {
+pub(super) fn answer_for(execution: &Execution, language: Language) -> Answer {
+    let mut data = excerpt(execution);
+    let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let error =
+        failure.map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
+    if language == Language::Bash {
+        data.retain(|name, value| {
+            name != "error" && value.as_array().is_none_or(|results| !results.is_empty())
+        });
+        data.insert("exit_code".into(), execution.exit_code.into());
+    }
+    if execution.context_reset {
+        let notice = "Python was restarted, so its variables are gone. Files remain.";
+        data.insert("notice".into(), notice.into());
+    }
+    Answer { data: data.into(), error }
+}
+
+/// The type of a picture that models can be shown, from its first bytes.
+pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+fn excerpt(execution: &Execution) -> Map<String, Value> {
     let mut cutter = Cutter { notes: Vec::new(), text_left: TEXT_BYTES, images_left: IMAGE_BYTES };
     let mut data = Map::new();
     data.insert("stdout".into(), cutter.text("stdout", &execution.stdout, TEXT_BYTES).into());
@@ -57,13 +89,10 @@ impl Cutter {
     }
 
     fn text(&mut self, what: &str, text: &str, limit: usize) -> String {
-        if text.len() <= limit {
-            return text.into();
+        if text.len() > limit {
+            self.note(format!("the middle of {what}"));
         }
-        self.note(format!("the middle of {what}"));
-        let (head, tail) =
-            (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
-        format!("{}\n[… cut …]\n{}", &text[..head], &text[tail..])
+        without_middle(text, limit).into()
     }
 
     fn bundle(&mut self, bundle: &MimeBundle) -> Value {

@@ -1,0 +1,45 @@
+// The fetches that are waiting for a yes or a no, from any sandbox.
+
+import { call } from './api.js';
+import { reporting } from './dialogs.js';
+import { byId, h, setText, showRows } from './dom.js';
+import { countdown, secondsUntil } from './format.js';
+import { coalesced, labelOf } from './state.js';
+
+/** A click meant for a row must not land on one that has just moved under it. */
+const SETTLING_MS = 600;
+
+const list = byId('approvals');
+/** @type {Approval[]} */
+let waiting = [];
+let movedAt = 0;
+
+export const refreshApprovals = coalesced(async () => {
+  const before = waiting;
+  waiting = (await call('GET', 'approvals')).approvals;
+  if (waiting.some(({ id }, index) => id !== before[index]?.id)) movedAt = performance.now();
+  showApprovals();
+  setTimeout(showApprovals, SETTLING_MS + 10);
+});
+
+export function showApprovals() {
+  showRows(list, waiting, ({ id }) => id, row).forEach((element, index) => {
+    setText(element.children[1], countdown(secondsUntil(waiting[index].expires_at)));
+    element.children[3].toggleAttribute('disabled', performance.now() - movedAt < SETTLING_MS);
+  });
+  document.title = waiting.length ? `(${waiting.length}) Approval needed · belljar` : 'belljar';
+}
+
+export function focusApproval() {
+  list.querySelector('button')?.focus();
+}
+
+/** @param {Approval} approval */
+function row({ id, url, sandbox_id }) {
+  const answer = (/** @type {boolean} */ approve) => reporting(() => call('POST', `approvals/${id}`, { approve }).finally(refreshApprovals));
+  return h('div', { className: 'approval bar' },
+    h('p', {}, h('a', { href: `#${sandbox_id}` }, labelOf(sandbox_id)), ' asks to fetch ', h('code', {}, url)),
+    h('span', { className: 'badge warn', ariaHidden: 'true', title: 'No answer means no' }),
+    h('button', { onclick: answer(false) }, 'Refuse'),
+    h('button', { className: 'primary', onclick: answer(true) }, 'Approve'));
+}

@@ -1,0 +1,68 @@
+// Shows a guest's figure, table or value. Nothing in one can run, or load anything.
+
+import { h } from './dom.js';
+
+const IMAGES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
+/** The frame's policy stops these from loading, but some could still make the browser look a name up. */
+const INERT = 'script, link, meta, base, iframe, frame, object, embed, template, animate, set';
+const LEADING_AWAY = ['href', 'xlink:href', 'action', 'formaction', 'ping', 'autofocus'];
+
+/**
+ * @param {Bundle} bundle
+ * @returns {HTMLElement}
+ */
+export function showBundle(bundle) {
+  const text = (/** @type {string} */ mime) => (typeof bundle[mime] === 'string' ? bundle[mime] : '');
+  const alt = text('text/plain');
+  const image = IMAGES.find(text);
+  if (image) return h('div', {}, h('img', { src: `data:${image};base64,${text(image)}`, alt }));
+  // As an image, an SVG runs no script.
+  if (text('image/svg+xml')) return h('div', {}, h('img', { src: `data:image/svg+xml,${encodeURIComponent(text('image/svg+xml'))}`, alt }));
+
+  const json = bundle['application/json'];
+  const plain = h('pre', {}, text('text/markdown') || (json === undefined ? alt : JSON.stringify(json, null, 2)));
+  if ('application/vnd.plotly.v1+json' in bundle) {
+    return h('p', { className: 'quiet' }, 'A Plotly figure, which needs scripts. Save it with write_html(), and download that.');
+  }
+  return text('text/html') ? framed(text('text/html'), plain) : plain;
+}
+
+/**
+ * The frame has this page's origin only so that it can be filled and measured: it may run no script.
+ * @param {string} html
+ * @param {HTMLElement} fallback For HTML that shows nothing without its scripts.
+ */
+function framed(html, fallback) {
+  const frame = h('iframe', { title: 'HTML output', src: 'console/frame.html' });
+  frame.sandbox.value = 'allow-same-origin';
+  const holder = h('div', { className: 'framed' }, frame);
+  frame.addEventListener('load', () => {
+    const page = frame.contentDocument;
+    if (!page) return;
+    const { body, documentElement } = page;
+    const parsed = page.createElement('template');
+    parsed.innerHTML = html;
+    parsed.content.querySelectorAll(INERT).forEach((element) => Element.prototype.remove.call(element));
+    // Not the elements' own methods, which a form's fields can hide.
+    for (const element of parsed.content.querySelectorAll('*')) {
+      LEADING_AWAY.forEach((name) => Element.prototype.removeAttribute.call(element, name));
+    }
+    body.append(parsed.content);
+    if (!body.innerText.trim() && !body.querySelector('img, svg, table, hr')) return holder.replaceWith(fallback);
+    documentElement.style.colorScheme = getComputedStyle(holder).colorScheme;
+    const fit = () => {
+      const scrollbar = frame.clientHeight - documentElement.clientHeight;
+      frame.style.height = `${Math.min(body.offsetHeight, 20_000) + scrollbar}px`;
+    };
+    new ResizeObserver(fit).observe(body);
+    fit();
+  });
+  return holder;
+}
+
+/** @param {string} scheme */
+export function recolourFrames(scheme) {
+  for (const frame of document.querySelectorAll('iframe')) {
+    frame.contentDocument?.documentElement?.style?.setProperty('color-scheme', scheme);
+  }
+}

@@ -1,0 +1,64 @@
+// The cell that a person types in. What it does is shown by the event stream, like any other call.
+
+import { send } from './api.js';
+import { reporting } from './dialogs.js';
+import { byId } from './dom.js';
+import { liveSandbox, state } from './state.js';
+import { followCalls } from './timeline.js';
+
+const TIMEOUT = 600;
+
+const form = byId('cell', HTMLFormElement);
+const code = byId('code', HTMLTextAreaElement);
+const language = byId('language', HTMLSelectElement);
+/** @type {Map<AbortController, string>} Each with its sandbox. */
+const running = new Map();
+/** @type {string[]} */
+const earlier = [];
+let recalled = 0;
+
+export function showCell() {
+  form.hidden = !liveSandbox();
+  byId('stop').hidden = ![...running.values()].includes(state.selected);
+}
+
+async function run() {
+  const [text, hangUp] = [code.value, new AbortController()];
+  if (!text.trim()) return;
+  [recalled, code.value] = [earlier.push(text), ''];
+  running.set(hangUp, state.selected);
+  showCell();
+  followCalls();
+  try {
+    const body = JSON.stringify({ code: text, language: language.value, timeout: TIMEOUT });
+    await (await send(`sandboxes/${state.selected}/run`, { method: 'POST', body, signal: hangUp.signal })).body?.cancel();
+  } catch (error) {
+    if (!hangUp.signal.aborted) code.value ||= text;
+    throw error;
+  } finally {
+    running.delete(hangUp);
+    showCell();
+  }
+}
+
+/** @param {KeyboardEvent} event */
+function recall(event) {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const isAtEdge = step === -1 ? code.selectionEnd === 0 : code.selectionStart === code.value.length;
+  const isUnedited = code.value === (earlier[recalled] ?? '');
+  if (!step || !isUnedited || !(isAtEdge || !code.value.includes('\n'))) return;
+  recalled = Math.min(Math.max(recalled + step, 0), earlier.length);
+  code.value = earlier[recalled] ?? '';
+  event.preventDefault();
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  reporting(run)();
+};
+code.onkeydown = (event) => {
+  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey || event.shiftKey)) return recall(event);
+  event.preventDefault();
+  form.requestSubmit();
+};
+byId('stop').onclick = () => running.forEach((id, hangUp) => id === state.selected && hangUp.abort());

@@ -1,0 +1,214 @@
+//! Starts and stops the server that `serve` and `mcp` both are.
+
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use bytesize::ByteSize;
+use futures_util::FutureExt;
+use futures_util::future::FusedFuture;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use wasmtime::Result;
+use wasmtime::error::Context;
+
+use super::store::DataFolder;
+use super::{accounts, web};
+use crate::api::{self, Access, Settings};
+use crate::sandbox::{Belljar, Config, Error, Limits, SaveMode, TurnTimes};
+use crate::setup::Runtime;
+use crate::tools::{Account, PublicUrl};
+
+/// Long enough to load a cached runtime, and short of any client's timeout.
+const SETUP_PATIENCE: Duration = Duration::from_secs(10);
+/// How long calls may go on after a signal to stop.
+const DRAIN: Duration = Duration::from_secs(5);
+/// How long those that were then interrupted have to say so.
+const LAST_REPLIES: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Any address but loopback needs API keys [default: 127.0.0.1:7700, or for mcp any free port]
+    #[arg(long, env = "BELLJAR_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
+    /// The address that artifacts' URLs start with [default: the one that each request came to]
+    #[arg(long, env = "BELLJAR_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
+    #[command(flatten)]
+    pub data: DataFolder,
+    /// When a sandbox's changes are saved
+    #[arg(long, env = "BELLJAR_SAVE", default_value = "idle", value_name = "WHEN")]
+    save: SaveMode,
+    /// Past this, idle sandboxes leave memory, least recently used first
+    #[arg(long, env = "BELLJAR_MEMORY_BUDGET", default_value_t = ByteSize(Config::default().memory_budget), value_name = "SIZE")]
+    memory_budget: ByteSize,
+    /// How long one may be idle before it leaves memory anyway
+    #[arg(long, env = "BELLJAR_UNLOAD_AFTER", default_value_t = Config::default().unload_after.as_secs(), value_name = "SECONDS")]
+    unload_after: u64,
+    /// How long a turn holds its sandbox after each call
+    #[arg(long, env = "BELLJAR_TURN_HOLD", default_value = TurnTimes::default().hold.as_secs().to_string(), value_parser = seconds, value_name = "SECONDS")]
+    turn_hold: Duration,
+    /// How long a sandbox lives after its turn has been ended
+    #[arg(long, env = "BELLJAR_TURN_RELEASE", default_value = TurnTimes::default().release.as_secs().to_string(), value_parser = seconds_or_none, value_name = "SECONDS")]
+    turn_release: Duration,
+    /// How long an MCP session over HTTP lasts with no request and no open stream
+    #[arg(long, env = "BELLJAR_SESSION_TIMEOUT", default_value = "3600", value_parser = seconds, value_name = "SECONDS")]
+    session_timeout: Duration,
+    /// The most sandboxes at once, paused ones included
+    #[arg(long, env = "BELLJAR_MAX_SANDBOXES", default_value_t = Config::default().max_sandboxes, value_name = "N")]
+    max_sandboxes: usize,
+    /// The ceiling on a sandbox's limits.memory
+    #[arg(long, env = "BELLJAR_MAX_MEMORY", default_value_t = ByteSize(Limits::CEILINGS.memory), value_name = "SIZE")]
+    max_memory: ByteSize,
+    /// The ceiling on limits.disk
+    #[arg(long, env = "BELLJAR_MAX_DISK", default_value_t = ByteSize(Limits::CEILINGS.disk), value_name = "SIZE")]
+    max_disk: ByteSize,
+    /// The ceiling on limits.files
+    #[arg(long, env = "BELLJAR_MAX_FILES", default_value_t = Limits::CEILINGS.files, value_name = "N")]
+    max_files: u64,
+    /// The ceiling on limits.output
+    #[arg(long, env = "BELLJAR_MAX_OUTPUT", default_value_t = ByteSize(Limits::CEILINGS.output), value_name = "SIZE")]
+    max_output: ByteSize,
+    /// The ceiling on limits.processes
+    #[arg(long, env = "BELLJAR_MAX_PROCESSES", default_value_t = Limits::CEILINGS.processes, value_name = "N")]
+    max_processes: u64,
+    #[command(flatten)]
+    pub accounts: accounts::Args,
+    #[command(flatten)]
+    web: web::Args,
+}
+
+/// What differs between the two commands.
+pub(super) struct Site {
+    pub default_address: &'static str,
+    /// For the store. It takes the first that is not in use.
+    pub folders: Vec<PathBuf>,
+    /// The folder in which searches are counted.
+    pub ledger: PathBuf,
+}
+
+pub(super) struct Server {
+    pub address: SocketAddr,
+    pub default_account: Arc<Account>,
+    serving: JoinHandle<std::io::Result<()>>,
+    stopping: CancellationToken,
+    signals: [Signal; 2],
+}
+
+impl Server {
+    pub async fn start(args: Args, site: Site, config: Config) -> Result<Self> {
+        let address = resolve(args.listen.as_deref().unwrap_or(site.default_address)).await?;
+        let holders = args.accounts.holders(address.ip())?;
+        let ceilings = Limits {
+            memory: args.max_memory.0,
+            disk: args.max_disk.0,
+            files: args.max_files,
+            output: args.max_output.0,
+            processes: args.max_processes,
+        };
+        ceilings.check_ceilings()?;
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}"))?;
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let web = Arc::new(args.web.web(&site.ledger)?);
+        let config = Config {
+            ceilings,
+            max_sandboxes: args.max_sandboxes,
+            memory_budget: args.memory_budget.0,
+            unload_after: Duration::from_secs(args.unload_after),
+            turns: TurnTimes { hold: args.turn_hold, release: args.turn_release },
+            save: args.save,
+            setup_patience: Some(SETUP_PATIENCE),
+            setup_helper: Some(std::env::current_exe()?),
+            ..config
+        };
+        let belljar = open_first_free(&site.folders, config).await?;
+        tokio::spawn(prepare_all(belljar.clone()));
+
+        let join = |it: accounts::Holder| {
+            (Account::new(&belljar, &it.name, it.plan, web.clone()), it.keys)
+        };
+        let (access, stopping) =
+            (Access::new(holders.into_iter().map(join)), CancellationToken::new());
+        let default_account = access.accounts().next().cloned().context("there is no account")?;
+        let Args { public_url, session_timeout, .. } = args;
+        let router = api::router(
+            belljar,
+            Settings { access, public_url, session_timeout, stopping: stopping.clone() },
+        );
+        let address = listener.local_addr()?;
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let serving = axum::serve(listener, router)
+            .with_graceful_shutdown(stopping.clone().cancelled_owned());
+        Ok(Self {
+            address,
+            default_account,
+            serving: tokio::spawn(serving.into_future()),
+            stopping,
+            signals,
+        })
+    }
+
+    /// Stops at a signal, or when `work` ends.
+    pub async fn run_until(self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let [mut terminate, mut interrupt] = self.signals;
+        let worked = tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+            worked = work => worked,
+        };
+        self.stopping.cancel();
+        let mut serving = self.serving.fuse();
+        let _ = timeout(DRAIN, &mut serving).await;
+        let saved = self.default_account.belljar.shut_down().await;
+        if !serving.is_terminated() {
+            let _ = timeout(LAST_REPLIES, serving).await;
+        }
+        saved.context("not every sandbox could be saved").and(worked)
+    }
+}
+
+async fn open_first_free(folders: &[PathBuf], config: Config) -> Result<Belljar, Error> {
+    let (last, others) = folders.split_last().expect("a site has a folder");
+    for folder in others {
+        match Belljar::open(folder, config.clone()).await {
+            Err(Error::Unopenable { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {}
+            opened => return opened,
+        }
+    }
+    Belljar::open(last, config).await
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    seconds_or_none(text)
+        .ok()
+        .filter(|time| !time.is_zero())
+        .ok_or("use more than 0 and at most 86400 seconds")
+}
+
+fn seconds_or_none(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim().parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
+    seconds.map(|it: f64| Duration::from_secs_f64(it.abs())).ok_or("use 0 to 86400 seconds")
+}
+
+async fn resolve(listen: &str) -> Result<SocketAddr> {
+    let advice =
+        || format!("cannot listen on {listen}; give an address and a port, such as 127.0.0.1:7700");
+    tokio::net::lookup_host(listen).await.with_context(advice)?.next().with_context(advice)
+}
+
+/// One after another, so that the first is ready sooner. A call starts its own runtime at once.
+async fn prepare_all(belljar: Belljar) {
+    for runtime in Runtime::ALL {
+        if let Err(error) = belljar.prepare(runtime).await {
+            tracing::error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Keeps an account's latest events, in order.
+//!
+//! Invariant: writing never waits for a watcher. Watchers have only a position, and one that
+//! falls behind what is kept is told so.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::pin::pin;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use crate::sandbox::now;
+
+/// Bytes of events.
+const FOR_ACCOUNT: usize = 32 << 20;
+const FOR_SANDBOX: usize = 8 << 20;
+/// What keeping an event costs beside its text.
+const OVERHEAD: usize = 256;
+
+/// None for calls that concern no sandbox.
+type Subject = Option<Arc<str>>;
+
+pub struct Journal {
+    kept: Mutex<Kept>,
+    changed: Arc<Notify>,
+    /// Ids go on from the time of starting, so one from before a restart is lower than this.
+    origin: u64,
+}
+
+#[derive(Default)]
+struct Kept {
+    events: BTreeMap<u64, Arc<Written>>,
+    threads: HashMap<Subject, Thread>,
+    bytes: usize,
+    newest: u64,
+    dropped_through: u64,
+}
+
+/// The events of one subject.
+#[derive(Default)]
+struct Thread {
+    ids: VecDeque<u64>,
+    bytes: usize,
+    dropped_through: u64,
+    pens: usize,
+    changed: Arc<Notify>,
+}
+
+pub struct Written {
+    /// None for a `gap`.
+    pub id: Option<u64>,
+    pub kind: &'static str,
+    /// One line of JSON.
+    pub data: Box<str>,
+    subject: Subject,
+}
+
+/// A sandbox's watchers are kept waiting for as long as there is one of these.
+pub struct Pen {
+    journal: Arc<Journal>,
+    subject: Subject,
+}
+
+pub struct Watcher {
+    journal: Arc<Journal>,
+    /// None for all of the account's events.
+    sandbox: Subject,
+    changed: Arc<Notify>,
+    position: u64,
+    /// The newest of the dropped events that it has been told of.
+    told_through: u64,
+    has_missed: bool,
+}
+
+impl Journal {
+    pub fn new() -> Arc<Self> {
+        let origin = Timestamp::now().as_microsecond().unsigned_abs();
+        let kept = Mutex::new(Kept { newest: origin, ..Kept::default() });
+        Arc::new(Self { kept, changed: Arc::default(), origin })
+    }
+
+    pub fn pen(self: &Arc<Self>, sandbox: Option<&str>) -> Pen {
+        let subject = sandbox.map(Arc::from);
+        self.kept.lock().threads.entry(subject.clone()).or_default().pens += 1;
+        Pen { journal: self.clone(), subject }
+    }
+
+    pub fn watch(self: &Arc<Self>, sandbox: Option<&str>, after: Option<u64>) -> Option<Watcher> {
+        let (kept, sandbox) = (self.kept.lock(), sandbox.map(Arc::from));
+        let changed =
+            if sandbox.is_some() { &kept.threads.get(&sandbox)?.changed } else { &self.changed };
+        let position = after.filter(|id| (self.origin..=kept.newest).contains(id));
+        Some(Watcher {
+            journal: self.clone(),
+            sandbox,
+            changed: changed.clone(),
+            position: position.unwrap_or(0),
+            told_through: 0,
+            has_missed: position != after,
+        })
+    }
+}
+
+impl Kept {
+    fn drop_oldest_of(&mut self, subject: &Subject) -> Option<()> {
+        let thread = self.threads.get_mut(subject)?;
+        let id = thread.ids.pop_front()?;
+        let weight = self.events.remove(&id)?.data.len() + OVERHEAD;
+        (thread.bytes, thread.dropped_through) = (thread.bytes - weight, id);
+        (self.bytes, self.dropped_through) = (self.bytes - weight, self.dropped_through.max(id));
+        self.forget_if_over(subject);
+        Some(())
+    }
+
+    fn forget_if_over(&mut self, subject: &Subject) {
+        if self.threads.get(subject).is_some_and(|it| it.pens == 0 && it.ids.is_empty()) {
+            self.threads.remove(subject);
+        }
+    }
+}
+
+impl Pen {
+    /// One that no other call or event of the account has.
+    pub fn new_id(&self) -> u64 {
+        let mut kept = self.journal.kept.lock();
+        kept.newest += 1;
+        kept.newest
+    }
+
+    /// `fields` is an object, of a size that the caller has bounded.
+    pub fn write(&self, kind: &'static str, fields: impl Serialize) {
+        #[derive(Serialize)]
+        struct Data<'a, T> {
+            at: Timestamp,
+            sandbox_id: Option<&'a str>,
+            #[serde(flatten)]
+            fields: T,
+        }
+        let data = Data { at: now(), sandbox_id: self.subject.as_deref(), fields };
+        let data = serde_json::to_string(&data).expect("our own types serialise").into_boxed_str();
+        let (weight, subject) = (data.len() + OVERHEAD, &self.subject);
+
+        let mut kept = self.journal.kept.lock();
+        let id = kept.newest + 1;
+        (kept.newest, kept.bytes) = (id, kept.bytes + weight);
+        kept.events
+            .insert(id, Written { id: Some(id), kind, data, subject: subject.clone() }.into());
+        let thread = kept.threads.get_mut(subject).expect("a pen keeps its thread");
+        thread.ids.push_back(id);
+        thread.bytes += weight;
+        let changed = thread.changed.clone();
+        while kept.threads[subject].bytes > FOR_SANDBOX && kept.drop_oldest_of(subject).is_some() {}
+        while kept.bytes > FOR_ACCOUNT
+            && let Some(oldest) = kept.events.values().next().map(|it| it.subject.clone())
+        {
+            kept.drop_oldest_of(&oldest);
+        }
+        drop(kept);
+        changed.notify_waiters();
+        self.journal.changed.notify_waiters();
+    }
+}
+
+impl Drop for Pen {
+    fn drop(&mut self) {
+        let mut kept = self.journal.kept.lock();
+        let thread = kept.threads.get_mut(&self.subject).expect("a pen keeps its thread");
+        thread.pens -= 1;
+        if thread.pens == 0 {
+            thread.changed.notify_waiters();
+            kept.forget_if_over(&self.subject);
+        }
+    }
+}
+
+impl Watcher {
+    /// None once the sandbox and all its calls have ended.
+    pub async fn next(&mut self) -> Option<Arc<Written>> {
+        let changed = self.changed.clone();
+        loop {
+            let mut changed = pin!(changed.notified());
+            changed.as_mut().enable();
+            match self.take() {
+                (None, true) => changed.await,
+                (event, _) => return event,
+            }
+        }
+    }
+
+    /// Also says whether more may be written.
+    fn take(&mut self) -> (Option<Arc<Written>>, bool) {
+        let kept = self.journal.kept.lock();
+        let (next, dropped_through, is_open) = match kept.threads.get(&self.sandbox) {
+            _ if self.sandbox.is_none() => {
+                let next = kept.events.range(self.position + 1..).next();
+                (next.map(|(id, _)| *id), kept.dropped_through, true)
+            }
+            Some(thread) => {
+                let next = thread.ids.get(thread.ids.partition_point(|id| *id <= self.position));
+                (next.copied(), thread.dropped_through, thread.pens > 0)
+            }
+            None => (None, kept.dropped_through, false),
+        };
+        let told_through = std::mem::replace(&mut self.told_through, dropped_through);
+        if std::mem::take(&mut self.has_missed) || dropped_through > told_through.max(self.position)
+        {
+            let gap = Written { id: None, kind: "gap", data: "{}".into(), subject: None };
+            return (Some(gap.into()), is_open);
+        }
+        self.position = next.unwrap_or(self.position);
+        (next.map(|id| kept.events[&id].clone()), is_open)
+    }
+}

@@ -1,0 +1,182 @@
+//! One call of a tool: its sandbox, its place in the event stream, and what came of it.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use utoipa::ToSchema;
+
+use super::arguments::lenient;
+use super::{Account, Approval, DefaultSandbox, Definition, PublicUrl, parse_json};
+use crate::sandbox::events::Recording;
+use crate::sandbox::{Belljar, Error, Execution, Run, Sandbox};
+
+#[derive(Clone)]
+pub struct Caller {
+    pub account: Arc<Account>,
+    /// The interface, as events name it.
+    pub via: &'static str,
+    pub public_url: PublicUrl,
+    pub default_sandbox: DefaultSandbox,
+}
+
+pub struct Call {
+    pub(super) caller: Caller,
+    pub(super) tool: &'static Definition,
+    arguments: Bytes,
+    /// Set once the sandbox is known.
+    scene: OnceLock<Scene>,
+    notice: OnceLock<String>,
+    /// What it is waiting for a person to allow.
+    pub(super) question: watch::Sender<Option<Approval>>,
+}
+
+pub(super) struct Scene {
+    pub sandbox: Option<Sandbox>,
+    pub recording: Recording,
+}
+
+/// What a tool found. There is data even when the code that it ran has failed.
+pub struct Answer {
+    pub data: Value,
+    pub error: Option<String>,
+}
+
+/// What every tool returns.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Envelope {
+    /// JSON, as text.
+    pub data: String,
+    /// Why it was not successful.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub successful: bool,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    #[serde(default, deserialize_with = "lenient")]
+    sandbox_id: Option<String>,
+}
+
+impl Call {
+    /// `arguments` is a JSON object.
+    pub fn new(caller: Caller, tool: &'static Definition, arguments: Bytes) -> Self {
+        let (scene, notice, question) = Default::default();
+        Self { caller, tool, arguments, scene, notice, question }
+    }
+
+    /// What goes wrong is in the answer, for the model to read. Dropping this cancels the call.
+    pub async fn answer(&self) -> Answer {
+        let answer = match (self.tool.why_off)(&self.caller.account) {
+            Some(reason) => Err(Error::Invalid(reason)),
+            None => (self.tool.call)(self, &self.arguments).await,
+        };
+        let answer = answer
+            .unwrap_or_else(|error| Answer { data: json!({}), error: Some(error.for_caller()) });
+        let recording = &self.scene_anywhere().await.recording;
+        recording.end(&answer.data, answer.error.as_deref());
+        answer
+    }
+
+    /// What the model must be told about the sandbox that was chosen for it.
+    pub fn notice(&self) -> Option<&str> {
+        self.notice.get().map(String::as_str)
+    }
+
+    pub fn sandbox_id(&self) -> Option<&str> {
+        self.scene.get()?.sandbox.as_ref().map(Sandbox::id)
+    }
+
+    /// In a few words, for a progress report.
+    pub fn status(&self) -> String {
+        if self.question.borrow().is_some() {
+            return "waiting for approval".into();
+        }
+        let printed = self.scene.get().map(|scene| scene.recording.last_line());
+        printed.filter(|line| !line.is_empty()).unwrap_or_else(|| "running".into())
+    }
+
+    pub fn questions(&self) -> watch::Receiver<Option<Approval>> {
+        self.question.subscribe()
+    }
+
+    pub fn answer_question(&self, approval_id: &str, is_approved: bool) {
+        self.caller.account.approvals.answer(approval_id, is_approved);
+    }
+
+    pub(super) fn belljar(&self) -> &Belljar {
+        &self.caller.account.belljar
+    }
+
+    /// The one that an agent tool is to use, and what keeps it alive meanwhile.
+    pub(super) async fn sandbox(&self) -> Result<(Sandbox, impl Send + use<>), Error> {
+        let default = &self.caller.default_sandbox;
+        let sandbox = match parse_json::<Target>(&self.arguments)?.sandbox_id {
+            Some(id) => self.belljar().get(&id).map_err(|error| match error {
+                Error::NoSandbox(id) if !matches!(default, DefaultSandbox::None) => Error::Invalid(format!(
+                    "no sandbox has the id {id:.64}: it was deleted, expired or never existed; leave sandbox_id out"
+                )),
+                other => other,
+            })?,
+            None => {
+                let (sandbox, notice) = default.find_or_make(self.belljar()).await?;
+                notice.map(|notice| self.notice.set(notice));
+                sandbox
+            }
+        };
+        self.scene(Some(&sandbox));
+        let alive = sandbox.hold()?;
+        Ok((sandbox, alive))
+    }
+
+    pub(super) fn sandbox_named(&self, id: &str) -> Result<Sandbox, Error> {
+        self.belljar().get(id).inspect(|sandbox| _ = self.scene(Some(sandbox)))
+    }
+
+    /// The first use of this starts the call's events.
+    pub(super) fn scene(&self, sandbox: Option<&Sandbox>) -> &Scene {
+        self.scene.get_or_init(|| Scene {
+            sandbox: sandbox.cloned(),
+            recording: self.belljar().record(
+                sandbox,
+                self.caller.via,
+                self.tool.name,
+                &self.arguments,
+            ),
+        })
+    }
+
+    pub(super) async fn run(&self, sandbox: &Sandbox, run: Run) -> Result<Execution, Error> {
+        let recording = &self.scene(Some(sandbox)).recording;
+        let execution = sandbox.run(Run { observer: Some(recording.observer()), ..run }).await?;
+        recording.note_execution(&execution);
+        Ok(execution)
+    }
+
+    /// A call that failed before it had a sandbox is still shown with the one that it was meant for.
+    async fn scene_anywhere(&self) -> &Scene {
+        if let Some(scene) = self.scene.get() {
+            return scene;
+        }
+        let meant = match parse_json::<Target>(&self.arguments).ok().and_then(|it| it.sandbox_id) {
+            Some(id) => self.belljar().get(&id).ok(),
+            None => self.caller.default_sandbox.find(self.belljar()).await,
+        };
+        self.scene(meant.as_ref())
+    }
+}
+
+impl From<Value> for Answer {
+    fn from(data: Value) -> Self {
+        Self { data, error: None }
+    }
+}
+
+impl From<Answer> for Envelope {
+    fn from(Answer { data, error }: Answer) -> Self {
+        Self { data: data.to_string(), successful: error.is_none(), error }
+    }
+}
