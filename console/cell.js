@@ -52,13 +52,13 @@ function recall(event) {
   event.preventDefault();
 }
 
-form.onsubmit = (event) => {
+form.addEventListener('submit', (event) => {
   event.preventDefault();
   reporting(run)();
-};
-code.onkeydown = (event) => {
+});
+code.addEventListener('keydown', (event) => {
   if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey || event.shiftKey)) return recall(event);
   event.preventDefault();
   form.requestSubmit();
-};
+});
 byId('stop').onclick = () => running.forEach((id, hangUp) => id === state.selected && hangUp.abort());

@@ -38,7 +38,7 @@ export const refreshFiles = coalesced(async () => {
   const { entries, next } = listing;
   entries.sort((a, b) => Number(b.type === 'directory') - Number(a.type === 'directory'));
   showRows(byId('entries'), entries, (entry) => id + JSON.stringify(entry), (entry) => row(id, [...names, entry.name], entry));
-  const crumbs = ['~', ...names].map((name, depth) => ({ name, path: names.slice(0, depth) }));
+  const crumbs = ['/home/user', ...names].map((name, depth) => ({ name, path: names.slice(0, depth) }));
   showRows(byId('crumbs'), crumbs, ({ path }) => path.join('/'), ({ name, path }) =>
     h('span', {}, h('button', { className: 'plain mono', onclick: () => open(path) }, name), '/'));
   byId('upload', HTMLButtonElement).disabled = !liveSandbox();
@@ -105,13 +105,13 @@ async function upload(files) {
 byId('upload').onclick = () => chooser.click();
 chooser.onchange = reporting(() => upload([...(chooser.files ?? [])]).finally(() => (chooser.value = '')));
 panel.ondragleave = () => panel.classList.remove('dropping');
-panel.ondragover = (event) => {
+panel.addEventListener('dragover', (event) => {
   event.preventDefault();
   panel.classList.add('dropping');
-};
-panel.ondrop = (event) => {
+});
+panel.addEventListener('drop', (event) => {
   event.preventDefault();
   panel.classList.remove('dropping');
   const files = [...(event.dataTransfer?.files ?? [])];
   if (liveSandbox()) reporting(() => upload(files))();
-};
+});

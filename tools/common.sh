@@ -3,6 +3,7 @@
 
 dev_cache=${BELLJAR_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/belljar-dev}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$dev_cache/target}
+export NODE_PATH=$dev_cache/clients/node_modules
 export PYTHONDONTWRITEBYTECODE=1
 export PATH=$CARGO_TARGET_DIR/release:$dev_cache/python/bin:$PATH
 

@@ -1,5 +1,8 @@
 //! `belljar mcp`. It is a whole server, since the console and artifacts need one.
 
+use std::io::Write;
+
+use tempfile::{NamedTempFile, TempPath};
 use wasmtime::{Error, Result};
 
 use super::server::{Args, Server, Site};
@@ -34,7 +37,21 @@ pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
     let public_url = public_url
         .map_or_else(|| format!("http://{}", server.address).parse(), Ok)
         .map_err(Error::msg)?;
-    eprintln!("belljar's console is at {}/{fragment}", public_url.as_str());
-    let conversation = serve_stdio(server.default_account.clone(), public_url);
+    // In a private file, since clients keep standard error in their logs.
+    let mut link = NamedTempFile::new_in(&server.folder)?;
+    writeln!(link, "{}/{fragment}", public_url.as_str())?;
+    let path = server.folder.join("console");
+    link.persist(&path)?;
+    eprintln!(
+        "belljar is listening on http://{}, and the link to its console is in {}",
+        server.address,
+        path.display()
+    );
+    let (link, account) = (TempPath::try_from_path(path)?, server.default_account.clone());
+    let conversation = async move {
+        // It must be gone before the folder is given up, or it might be another's by then.
+        let _link = link;
+        serve_stdio(account, public_url).await
+    };
     server.run_until(conversation).await
 }

@@ -95,6 +95,7 @@ pub(super) struct Site {
 
 pub(super) struct Server {
     pub address: SocketAddr,
+    pub folder: PathBuf,
     pub default_account: Arc<Account>,
     serving: JoinHandle<std::io::Result<()>>,
     stopping: CancellationToken,
@@ -129,7 +130,7 @@ impl Server {
             setup_helper: Some(std::env::current_exe()?),
             ..config
         };
-        let belljar = open_first_free(&site.folders, config).await?;
+        let (belljar, folder) = open_first_free(&site.folders, config).await?;
         tokio::spawn(prepare_all(belljar.clone()));
 
         let join = |it: accounts::Holder| {
@@ -149,6 +150,7 @@ impl Server {
             .with_graceful_shutdown(stopping.clone().cancelled_owned());
         Ok(Self {
             address,
+            folder: folder.clone(),
             default_account,
             serving: tokio::spawn(serving.into_future()),
             stopping,
@@ -175,15 +177,18 @@ impl Server {
     }
 }
 
-async fn open_first_free(folders: &[PathBuf], config: Config) -> Result<Belljar, Error> {
+async fn open_first_free(
+    folders: &[PathBuf],
+    config: Config,
+) -> Result<(Belljar, &PathBuf), Error> {
     let (last, others) = folders.split_last().expect("a site has a folder");
     for folder in others {
         match Belljar::open(folder, config.clone()).await {
             Err(Error::Unopenable { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {}
-            opened => return opened,
+            opened => return Ok((opened?, folder)),
         }
     }
-    Belljar::open(last, config).await
+    Ok((Belljar::open(last, config).await?, last))
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {

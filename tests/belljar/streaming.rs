@@ -1,6 +1,6 @@
 //! Runs as server-sent events.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -28,11 +28,12 @@ fn stream(sandbox: &Sandbox, code: &str) -> impl Iterator<Item = (String, Value)
 
 /// Sends a run, and reads nothing of the reply.
 fn abandon(sandbox: &Sandbox, accept: &str, request: Value) -> TcpStream {
-    let mut connection = TcpStream::connect(&sandbox.server.address).unwrap();
-    let body = request.to_string();
-    let head = format!("POST {}/run HTTP/1.1\r\nHost: localhost\r\nAccept: {accept}", sandbox.path);
-    write!(connection, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
-    connection
+    sandbox.server.open(
+        "POST",
+        &format!("{}/run", sandbox.path),
+        &[("Accept", accept)],
+        &request.to_string(),
+    )
 }
 
 #[test]

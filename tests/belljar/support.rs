@@ -1,6 +1,7 @@
 //! A server of the test's own, and a plain HTTP client for it.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Once};
@@ -37,6 +38,14 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("not text: {value}"))
+}
+
+#[track_caller]
+pub fn assert_refused(envelope: &Value, cause: &str) {
+    assert!(
+        envelope["error"].as_str().is_some_and(|error| error.contains(cause)),
+        "{envelope} does not mention {cause}"
+    );
 }
 
 pub fn noise(seed: u64, len: usize) -> Vec<u8> {
@@ -171,6 +180,30 @@ impl Server {
         Ok(Reply { status: parts.status.as_u16(), headers: parts.headers, body })
     }
 
+    /// Sends a request, and leaves its reply unread. Dropping the result hangs up.
+    pub fn open(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let len = body.len();
+        write!(stream, "{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {len}\r\n\r\n{body}").unwrap();
+        stream
+    }
+
+    /// The envelope, with `data` parsed.
+    pub fn tool(&self, name: &str, arguments: Value) -> Value {
+        let mut envelope = self.post(&format!("/v1/tools/{name}"), arguments).expect(200);
+        envelope["data"] = serde_json::from_str(text(&envelope["data"])).unwrap();
+        assert_eq!(envelope["successful"], envelope.get("error").is_none());
+        envelope
+    }
+
     pub fn delete(&self, path: &str) -> Reply {
         self.send("DELETE", path, &[], b"")
     }
@@ -254,6 +287,15 @@ impl Sandbox<'_> {
         let execution = self.run(json!({ "language": language, "code": code }));
         assert_eq!(execution["status"], "ok", "{execution}");
         execution["result"]["text/plain"].as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn tool(&self, name: &str, mut arguments: Value) -> Value {
+        arguments["sandbox_id"] = json!(self.id);
+        self.server.tool(name, arguments)
+    }
+
+    pub fn begin_turn(&self) -> String {
+        text(&self.post("turns", json!({})).expect(201)["id"]).into()
     }
 
     pub fn info(&self) -> Value {

@@ -2,30 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, text};
+use crate::support::{Server, assert_refused, text};
 
-/// The envelope, with `data` parsed.
 fn call(server: &Server, action: &str, arguments: Value) -> Value {
-    let reply = server.post(&format!("/v1/tools/CODEINTERPRETER_{action}"), arguments);
-    assert_eq!(reply.status, 200);
-    let mut envelope = reply.json();
-    envelope["data"] = serde_json::from_str(text(&envelope["data"])).unwrap();
-    assert_eq!(envelope["successful"], envelope.get("error").is_none());
-    envelope
-}
-
-#[track_caller]
-fn assert_refused(envelope: &Value, cause: &str) {
-    assert!(
-        envelope["error"].as_str().is_some_and(|error| error.contains(cause)),
-        "{envelope} does not mention {cause}"
-    );
+    server.tool(&format!("CODEINTERPRETER_{action}"), arguments)
 }
 
 #[test]
 fn tools_are_listed_in_each_format_with_schemas_that_stand_alone() {
     let server = Server::start();
-    let tools = &server.get("/v1/tools").json()["tools"];
+    let tools = &server.get("/v1/tools?toolkit=code_interpreter").json()["tools"];
     let required = |tool: &Value| {
         (
             text(&tool["name"]).replace("CODEINTERPRETER_", ""),
@@ -43,7 +29,7 @@ fn tools_are_listed_in_each_format_with_schemas_that_stand_alone() {
         })
     );
     assert!(!tools.to_string().contains("$ref"));
-    let openai = &server.get("/v1/tools?format=openai").json()["tools"][1];
+    let openai = &server.get("/v1/tools?format=openai&toolkit=code_interpreter").json()["tools"][1];
     assert_eq!(
         (text(&openai["type"]), &openai["function"]["parameters"]),
         ("function", &tools[1]["input_schema"])

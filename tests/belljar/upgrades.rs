@@ -112,10 +112,12 @@ fn contexts_resume_on_the_runtime_that_they_were_saved_with() {
 }
 
 #[test]
-fn a_version_1_store_opens_whole() {
-    let data = Data::new();
-    copy(&Path::new(REPOSITORY).join("fixtures/stores/1"), data.path());
-    assert_opens_whole(&data);
+fn a_store_of_each_version_opens_whole() {
+    for version in ["1", "2"] {
+        let data = Data::new();
+        copy(&Path::new(REPOSITORY).join("fixtures/stores").join(version), data.path());
+        assert_opens_whole(&data);
+    }
 }
 
 fn keep_as_fixture(data: &Data, folder: &Path) {

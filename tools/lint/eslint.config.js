@@ -1,4 +1,5 @@
 import js from '@eslint/js';
+import globals from 'globals';
 
 export default [
   js.configs.recommended,
@@ -13,4 +14,6 @@ export default [
       'prefer-const': ['error', { destructuring: 'all' }],
     },
   },
+  { files: ['console/*.js'], languageOptions: { globals: globals.browser } },
+  { files: ['tests/clients/*.mjs'], languageOptions: { globals: globals.nodeBuiltin } },
 ];

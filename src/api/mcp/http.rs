@@ -7,8 +7,8 @@ use std::time::Duration;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::Method;
-use axum::response::Response;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -92,9 +92,13 @@ pub async fn serve(
         return Err(Error::QuotaExceeded(message).into());
     }
     request.extensions_mut().insert(Origin { public_url, sandbox_id });
-    let is_listening = request.method() == Method::GET;
+    let method = request.method().clone();
     let response = service.handle(request).await.map(Body::new);
-    if !is_listening {
+    // The Python client takes rmcp's 202 for a failure, and says so.
+    if method == Method::DELETE && response.status().is_success() {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    }
+    if method != Method::GET {
         return Ok(response);
     }
     // It never ends by itself, and a stopping server would wait for it.

@@ -13,7 +13,6 @@ const MAX_LISTED: usize = 50;
 
 #[derive(Deserialize, ToSchema)]
 pub struct Checkpoints {
-    /// What to do.
     #[serde(deserialize_with = "spelled_anyhow")]
     #[schema(inline)]
     action: Action,
@@ -31,6 +30,7 @@ pub struct Checkpoints {
     memory: Option<bool>,
 }
 
+/// What to do.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {

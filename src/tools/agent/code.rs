@@ -37,7 +37,6 @@ impl Tool for PythonContext {
 pub struct RunCode {
     /// A whole program.
     code: String,
-    /// Default python.
     #[serde(default, deserialize_with = "lenient")]
     #[schema(value_type = Interpreter, inline, required = false)]
     language: Option<Interpreter>,
@@ -47,6 +46,7 @@ pub struct RunCode {
     timeout: Option<Timeout>,
 }
 
+/// Default python.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Interpreter {

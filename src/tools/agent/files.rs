@@ -18,12 +18,12 @@ pub struct WriteFile {
     path: String,
     /// All that the file is to hold.
     content: String,
-    /// Default utf-8. Use base64 for a binary file.
     #[serde(default, deserialize_with = "lenient")]
     #[schema(value_type = Encoding, inline, required = false)]
     encoding: Option<Encoding>,
 }
 
+/// Default utf-8. Use base64 for a binary file.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Encoding {
@@ -53,7 +53,6 @@ impl Tool for WriteFile {
 
 #[derive(Deserialize, ToSchema)]
 pub struct Filesystem {
-    /// list gives what a folder holds, and stat describes one file or folder.
     #[schema(value_type = Action, inline)]
     #[serde(default, deserialize_with = "lenient")]
     action: Option<Action>,
@@ -67,6 +66,7 @@ pub struct Filesystem {
     after: Option<String>,
 }
 
+/// list, the default, gives what a folder holds, and stat describes one file or folder.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
