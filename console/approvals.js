@@ -12,12 +12,13 @@ const SETTLING_MS = 600;
 const list = byId('approvals');
 /** @type {Approval[]} */
 let waiting = [];
-let movedAt = 0;
+/** @type {number[]} When each place in the list last got another approval. */
+let filledAt = [];
 
 export const refreshApprovals = coalesced(async () => {
   const before = waiting;
   waiting = (await call('GET', 'approvals')).approvals;
-  if (waiting.some(({ id }, index) => id !== before[index]?.id)) movedAt = performance.now();
+  filledAt = waiting.map(({ id }, index) => (id === before[index]?.id ? filledAt[index] : performance.now()));
   showApprovals();
   setTimeout(showApprovals, SETTLING_MS + 10);
 });
@@ -25,7 +26,7 @@ export const refreshApprovals = coalesced(async () => {
 export function showApprovals() {
   showRows(list, waiting, ({ id }) => id, row).forEach((element, index) => {
     setText(element.children[1], countdown(secondsUntil(waiting[index].expires_at)));
-    element.children[3].toggleAttribute('disabled', performance.now() - movedAt < SETTLING_MS);
+    element.children[3].ariaDisabled = String(performance.now() - filledAt[index] < SETTLING_MS);
   });
   document.title = waiting.length ? `(${waiting.length}) Approval needed · belljar` : 'belljar';
 }

@@ -2,6 +2,7 @@
 
 import { h } from './dom.js';
 
+const MAX_HEIGHT = 420;
 const IMAGES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 /** The frame's policy stops these from loading, but some could still make the browser look a name up. */
 const INERT = 'script, link, meta, base, iframe, frame, object, embed, template, animate, set';
@@ -35,11 +36,15 @@ export function showBundle(bundle) {
 function framed(html, fallback) {
   const frame = h('iframe', { title: 'HTML output', src: 'console/frame.html' });
   frame.sandbox.value = 'allow-same-origin';
-  const holder = h('div', { className: 'framed' }, frame);
+  const holder = h('div', {}, frame);
   frame.addEventListener('load', () => {
     const page = frame.contentDocument;
     if (!page) return;
     const { body, documentElement } = page;
+    page.addEventListener('keydown', (event) => {
+      const isTyping = /** @type {Element} */ (event.target).tagName !== 'BODY';
+      if (!isTyping && !frame.dispatchEvent(new KeyboardEvent('keydown', event))) event.preventDefault();
+    });
     const parsed = page.createElement('template');
     parsed.innerHTML = html;
     parsed.content.querySelectorAll(INERT).forEach((element) => Element.prototype.remove.call(element));
@@ -49,12 +54,18 @@ function framed(html, fallback) {
     }
     body.append(parsed.content);
     if (!body.innerText.trim() && !body.querySelector('img, svg, table, hr')) return holder.replaceWith(fallback);
+    // Colours of its own were chosen for a white page.
+    documentElement.classList.toggle('paper', /(color|background)\s*[:=]/i.test(html));
     documentElement.style.colorScheme = getComputedStyle(holder).colorScheme;
+    // From nothing each time, or content that is as tall as its frame would grow for ever.
     const fit = () => {
-      const scrollbar = frame.clientHeight - documentElement.clientHeight;
-      frame.style.height = `${Math.min(body.offsetHeight, 20_000) + scrollbar}px`;
+      frame.style.height = '0';
+      frame.style.height = `${Math.min(documentElement.scrollHeight, MAX_HEIGHT)}px`;
+      frame.style.height = `${2 * frame.clientHeight - documentElement.clientHeight}px`;
     };
-    new ResizeObserver(fit).observe(body);
+    let width = 0;
+    new ResizeObserver(() => width !== (width = holder.clientWidth) && requestAnimationFrame(fit)).observe(holder);
+    ['load', 'toggle'].forEach((change) => body.addEventListener(change, fit, { capture: true }));
     fit();
   });
   return holder;

@@ -4,28 +4,26 @@ import { showBundle } from './bundle.js';
 import { h, setText } from './dom.js';
 import { duration, fromHome, moment, size } from './format.js';
 import { highlighted } from './highlight.js';
+import { Printed } from './printed.js';
 
-/** Of each stretch of output, only the end is shown. */
-const MAX_TEXT = 200_000;
 const GIST = ['action', 'path', 'file_path', 'destination_path', 'query', 'url', 'name', 'id', 'checkpoint'];
-// eslint-disable-next-line no-control-regex
-const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
 export class Card {
   #call;
   #shown = 0;
   #outcome = h('span', { className: 'quiet' });
   #output = h('div', { className: 'output' });
-  /** @type {HTMLElement | null} The text that output is being added to. */
-  #stretch = null;
+  /** @type {Printed | null} What output is being added to. */
+  #printed = null;
 
   /** @param {import('./history.js').Call} call */
   constructor(call) {
     const { name, via, at, arguments: given } = call.start;
     const args = typeof given === 'string' ? { arguments: given } : given;
+    const text = (/** @type {string} */ field) => (typeof args[field] === 'string' ? args[field] : '');
     const code = [args.code, args.code_to_execute, args.command].find((it) => typeof it === 'string');
-    const language = 'command' in args ? 'bash' : String(args.language || 'python');
-    const gist = code?.trim().split('\n')[0] ?? GIST.map((field) => args[field]).filter((it) => typeof it === 'string').join(' ');
+    const language = 'command' in args ? 'bash' : text('language').toLowerCase() || 'python';
+    const gist = code?.trim().split('\n')[0] ?? GIST.map(text).filter(Boolean).join(' ');
     const summary = h('summary', {},
       h('b', {}, name === 'run' ? language : name),
       h('span', { className: 'gist mono' }, gist),
@@ -41,37 +39,44 @@ export class Card {
   update() {
     const { events, status } = this.#call;
     const last = events.at(-1);
-    let waiting = '';
-    for (const [index, event] of events.slice(this.#shown).entries()) {
-      if (!('text' in event)) {
-        this.#show(event);
-        continue;
-      }
-      // Adding each piece by itself would lay the text out again for each.
-      waiting += (event.skipped ? `\n[… ${size(event.skipped)} left out …]\n` : '') + event.text;
-      if (events[this.#shown + index + 1]?.kind !== event.kind) {
-        this.#print(event.kind, waiting);
-        waiting = '';
+    /** @type {{ kind: string, text: string }[]} */
+    const pieces = [];
+    for (const event of events.slice(this.#shown)) {
+      if ('text' in event) {
+        pieces.push({ kind: event.kind, text: (event.skipped ? `\n[… ${size(event.skipped)} left out …]\n` : '') + event.text });
+      } else {
+        this.#print(pieces.splice(0));
+        this.#showOrOwnUp(event);
       }
     }
+    this.#print(pieces);
     this.#shown = events.length;
     this.element.dataset.status = status;
     const word = { ok: '', error: 'failed', cancelled: 'cancelled', running: 'running', unknown: 'end not seen' }[status];
-    const parts = last?.kind === 'call_ended' ? [word, duration(last.wall_ms)] : [last?.kind === 'approval_requested' ? 'waiting for approval' : word];
+    const isAsking = status === 'running' && last?.kind === 'approval_requested';
+    const parts = last?.kind === 'call_ended' ? [word, duration(last.wall_ms)] : [isAsking ? 'waiting for approval' : word];
     setText(this.#outcome, parts.filter(Boolean).join(' · '));
   }
 
+  /** @param {{ kind: string, text: string }[]} pieces */
+  #print(pieces) {
+    if (!pieces.length) return;
+    const printed = this.#printed ?? new Printed();
+    if (!this.#printed) this.#add(printed.element);
+    this.#printed = printed;
+    printed.add(pieces);
+  }
+
   /**
-   * @param {string} stream
-   * @param {string} text
+   * A guest chose what is in it, and must not be able to hide the calls that follow.
+   * @param {CallEvent} event
    */
-  #print(stream, text) {
-    const stretch = this.#stretch?.className === stream ? this.#stretch : this.#add(h('pre', { className: stream }));
-    const isAtEnd = stretch.scrollHeight - stretch.scrollTop - stretch.clientHeight < 20;
-    const whole = asOnTerminal(stretch.textContent + text);
-    stretch.textContent = whole.length > MAX_TEXT ? `[… earlier output left out …]\n${whole.slice(-MAX_TEXT)}` : whole;
-    if (isAtEnd) stretch.scrollTop = stretch.scrollHeight;
-    this.#stretch = stretch;
+  #showOrOwnUp(event) {
+    try {
+      this.#show(event);
+    } catch {
+      this.#note('Part of this call cannot be shown.');
+    }
   }
 
   /** @param {CallEvent} event */
@@ -106,18 +111,8 @@ export class Card {
   /** @param {HTMLElement} element */
   #add(element) {
     this.#output.append(element);
-    this.#stretch = null;
-    return element;
+    this.#printed = null;
   }
-}
-
-/**
- * Without colour codes, and with only the last of the lines that a progress bar has drawn over each other.
- * @param {string} text
- */
-function asOnTerminal(text) {
-  const lastDrawn = (/** @type {string} */ line) => line.slice(line.slice(0, -1).lastIndexOf('\r') + 1);
-  return text.replace(TERMINAL_CODES, '').split('\n').map(lastDrawn).join('\n');
 }
 
 /** @param {Record<string, unknown>} args */
@@ -130,5 +125,9 @@ function showArguments(args) {
 /** @param {any} reply */
 function showReply(reply) {
   if (Array.isArray(reply.results) && reply.results[0]) return showBundle(reply.results[0]);
+  if (Array.isArray(reply.entries)) {
+    const line = (/** @type {Entry} */ { name, type, size: bytes }) => (type === 'directory' ? `${name}/` : `${name}  ${size(bytes)}`);
+    return h('pre', {}, reply.entries.map(line).join('\n') || 'Empty');
+  }
   return h('pre', {}, typeof reply.content === 'string' ? reply.content : JSON.stringify(reply, null, 2));
 }

@@ -2,11 +2,13 @@
 
 import { send } from './api.js';
 import { reporting } from './dialogs.js';
-import { byId } from './dom.js';
+import { byId, setShown } from './dom.js';
 import { liveSandbox, state } from './state.js';
 import { followCalls } from './timeline.js';
 
 const TIMEOUT = 600;
+/** Each holds one of the six connections that a browser allows. */
+const MOST_AT_ONCE = 2;
 
 const form = byId('cell', HTMLFormElement);
 const code = byId('code', HTMLTextAreaElement);
@@ -18,13 +20,19 @@ const earlier = [];
 let recalled = 0;
 
 export function showCell() {
-  form.hidden = !liveSandbox();
-  byId('stop').hidden = ![...running.values()].includes(state.selected);
+  const isLive = Boolean(liveSandbox());
+  // It must not vanish under someone who is typing, whose keys would then be shortcuts.
+  form.hidden = !isLive && !code.value && document.activeElement !== code;
+  byId('hint').hidden = !isLive;
+  byId('cell-gone').hidden = isLive;
+  byId('run').ariaDisabled = String(!isLive);
+  setShown(byId('stop'), [...running.values()].includes(state.selected), code);
 }
 
 async function run() {
   const [text, hangUp] = [code.value, new AbortController()];
-  if (!text.trim()) return;
+  if (!text.trim() || !liveSandbox()) return;
+  if (running.size >= MOST_AT_ONCE) throw new Error(`${MOST_AT_ONCE} cells are running. Wait for one, or stop it.`);
   [recalled, code.value] = [earlier.push(text), ''];
   running.set(hangUp, state.selected);
   showCell();

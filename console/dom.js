@@ -40,15 +40,31 @@ export function showRows(list, items, keyOf, build) {
   const old = rowsOf.get(list) ?? new Map();
   const rows = new Map(items.map((item) => [keyOf(item), old.get(keyOf(item)) ?? build(item)]));
   const focused = document.activeElement;
+  const focusedAt = [...old.values()].findIndex((row) => row.contains(focused));
   old.forEach((row, key) => rows.has(key) || row.remove());
   let place = list.firstElementChild;
   for (const row of rows.values()) {
     if (row === place) place = row.nextElementSibling;
     else list.insertBefore(row, place);
   }
-  if (focused instanceof HTMLElement && list.contains(focused)) focused.focus({ preventScroll: true });
+  const shown = [...rows.values()];
+  if (focusedAt >= 0 && document.activeElement !== focused) {
+    const neighbour = shown[Math.min(focusedAt, shown.length - 1)];
+    const heir = list.contains(focused) ? focused : (neighbour?.querySelector('button') ?? neighbour?.querySelector('a') ?? list);
+    if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+  }
   rowsOf.set(list, rows);
-  return [...rows.values()];
+  return shown;
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {boolean} isShown
+ * @param {HTMLElement} heir It gets the focus, if hiding the element would lose that.
+ */
+export function setShown(element, isShown, heir) {
+  if (!isShown && element === document.activeElement) heir.focus();
+  element.hidden = !isShown;
 }
 
 /**

@@ -25,14 +25,8 @@ export const refreshFiles = coalesced(async () => {
   if (shownId !== state.selected) [shownId, folder] = [state.selected, []];
   const [id, names] = [shownId, folder];
   if (panel.hidden) return;
-  /** @type {{ entries: Entry[], next: string | null }} */
-  let listing = { entries: [], next: null };
-  try {
-    if (liveSandbox()) listing = await list(id, names);
-  } catch (error) {
-    if (error instanceof Refusal && names.length) return open(names.slice(0, -1));
-    throw error;
-  }
+  const listing = liveSandbox() ? await list(id, names).catch(nullIfRefused) : { entries: [], next: null };
+  if (!listing) return names.length ? open(names.slice(0, -1)) : undefined;
   if (id !== state.selected || names !== folder) return;
 
   const { entries, next } = listing;
@@ -49,15 +43,19 @@ export const refreshFiles = coalesced(async () => {
 /**
  * @param {string} id
  * @param {string[]} names
+ * @returns {Promise<{ entries: Entry[], next: string | null } | null>} Null if it is a file.
  */
 async function list(id, names) {
   const response = await send(`${address(id, names)}?peek=true&limit=${MAX_ENTRIES}`);
-  // A guest may have put a file of its own making where the folder was.
-  if (response.headers.has('Content-Disposition')) {
-    await response.body?.cancel();
-    throw new Refusal(400, 'it is no longer a folder');
-  }
-  return response.json();
+  if (!response.headers.has('Content-Disposition')) return response.json();
+  await response.body?.cancel();
+  return null;
+}
+
+/** @param {unknown} error */
+function nullIfRefused(error) {
+  if (error instanceof Refusal) return null;
+  throw error;
 }
 
 /** @param {string[]} names */
@@ -73,7 +71,10 @@ function open(names) {
  */
 function row(id, names, entry) {
   const [path, isFolder] = [address(id, names), entry.type === 'directory'];
-  const act = async () => (isFolder ? open(names) : download(`${path}?peek=true`, entry.name));
+  const act = async () => {
+    const leadsToFolder = isFolder || (entry.type !== 'file' && (await list(id, names)));
+    return leadsToFolder ? open(names) : download(`${path}?peek=true`, entry.name);
+  };
   const name = h('button', { className: 'name', title: isFolder ? 'Open' : 'Download', onclick: reporting(act) }, entry.name, isFolder && '/');
   const facts = [entry.type === 'file' && size(entry.size), entry.target && `→ ${entry.target}`, moment(entry.modified_at)];
   const publish = async () => {

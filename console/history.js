@@ -20,6 +20,7 @@ export const NO_SANDBOX = 'none';
  * @property {Map<string, { number: number, ending?: string }>} turns
  * @property {number} turnCount
  * @property {string} lastName
+ * @property {Sandbox['metadata']} [metadata] For naming it once it is gone.
  * @property {boolean} isPartial
  */
 
@@ -35,7 +36,7 @@ export function remember(event) {
   const past = pastOf(event);
   switch (event.kind) {
     case 'sandbox_created':
-      past.isPartial = false;
+      Object.assign(past, { isPartial: false, metadata: event.metadata });
       return;
     case 'sandbox_ended':
       if (!past.calls.size) pasts.delete(event.sandbox_id ?? NO_SANDBOX);
@@ -115,7 +116,15 @@ function noteGap() {
   }
 }
 
-/** @param {Map<string, unknown>} live The sandboxes that there are. */
-export function forgetEmpty(live) {
-  pasts.forEach((past, id) => past.calls.size || live.has(id) || pasts.delete(id));
+/** @param {Map<string, Sandbox>} live The sandboxes that there are. */
+export function compareWith(live) {
+  for (const [id, past] of pasts) {
+    past.metadata ??= live.get(id)?.metadata;
+    if (!past.calls.size && !live.has(id) && past.isPartial) pasts.delete(id);
+  }
+}
+
+/** @param {Past | undefined} past */
+export function isBusy(past) {
+  return [...(past?.calls.values() ?? [])].some((call) => call.status === 'running');
 }

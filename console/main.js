@@ -15,7 +15,8 @@ import { coalesced, liveSandbox, state } from './state.js';
 import { follow } from './stream.js';
 import { showTimeline } from './timeline.js';
 
-/** For what no event tells of: a pause at expiry, a background job's files, a conversation that ends. */
+/** For what no event tells of: a pause at expiry, a background job's files, a conversation that ends.
+ * A hidden tab has no events, and still shows approvals in its title. */
 const POLL_MS = 5000;
 
 const draw = coalesced(async () => {
@@ -91,5 +92,5 @@ addEventListener('hashchange', () => {
   draw();
 });
 setInterval(() => [showSandboxes, showApprovals].forEach((show) => show()), 500);
-setInterval(() => document.hidden || [refreshSandboxes, refreshFiles].forEach((refresh) => refresh()), POLL_MS);
+setInterval(() => (document.hidden ? [refreshApprovals] : [refreshSandboxes, refreshFiles]).forEach((refresh) => refresh()), POLL_MS);
 follow(onEvent, onConnection).then(signOut);

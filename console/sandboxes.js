@@ -2,9 +2,9 @@
 
 import { call, list } from './api.js';
 import { isConfirmed, reporting } from './dialogs.js';
-import { byId, h, setText, showRows } from './dom.js';
+import { byId, h, setShown, setText, showRows } from './dom.js';
 import { countdown, moment, secondsUntil } from './format.js';
-import { NO_SANDBOX, forgetEmpty, pasts } from './history.js';
+import { NO_SANDBOX, compareWith, isBusy, pasts } from './history.js';
 import { labelOf, liveSandbox, state } from './state.js';
 
 const MAX_LIVE = 200;
@@ -19,7 +19,7 @@ export async function fetchSandboxes() {
   const sandboxes = await list('sandboxes');
   sandboxes.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
   state.sandboxes = new Map(sandboxes.map((sandbox) => [sandbox.id, sandbox]));
-  forgetEmpty(state.sandboxes);
+  compareWith(state.sandboxes);
 }
 
 /** @param {string} id */
@@ -58,7 +58,7 @@ export function showSandboxes() {
     row.className = state.sandboxes.has(id) ? '' : 'gone';
     link.ariaCurrent = String(id === state.selected);
     setText(name, titleOf(id));
-    setText(detail, past?.lastName || 'No calls');
+    setText(detail, past?.lastName.replaceAll('_', ' ').toLowerCase() || 'No calls');
     showTimeLeft(badge, id, '');
   });
   const more = live.length - MAX_LIVE;
@@ -70,8 +70,8 @@ function showHeading() {
   const sandbox = liveSandbox();
   byId('welcome').hidden = Boolean(state.selected);
   byId('heading').hidden = !state.selected;
-  byId('delete').hidden = !sandbox;
-  byId('pause').hidden = sandbox?.status !== 'running';
+  setShown(byId('delete'), Boolean(sandbox), byId('timeline'));
+  setShown(byId('pause'), sandbox?.status === 'running', byId('timeline'));
   setText(byId('title'), titleOf(state.selected));
   const id = state.selected === NO_SANDBOX ? 'Calls that concern no sandbox' : state.selected;
   setText(byId('subtitle'), sandbox ? `${id} · made ${moment(sandbox.created_at)}` : id);
@@ -94,7 +94,7 @@ function showTimeLeft(badge, id, suffix) {
   const [text, tone] =
     !sandbox ? ['gone', '']
     : sandbox.status === 'paused' ? ['paused', '']
-    : sandbox.held ? ['in use', 'good']
+    : sandbox.held ? [isBusy(pasts.get(id)) ? 'running' : 'in use', 'good']
     : [countdown(seconds) + suffix, seconds < 60 ? 'warn' : sandbox.turn_id ? 'good' : ''];
   setText(badge, text);
   badge.className = `badge ${tone}`;

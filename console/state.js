@@ -1,5 +1,10 @@
 // What the parts of the page share, and how they ask for it to be fetched or drawn again.
 
+import { pasts } from './history.js';
+
+/** A slow refresh is followed by a longer rest, but the page must not fall far behind. */
+const MAX_REST_MS = 1000;
+
 export const state = {
   /** The id of the sandbox that is shown, which may be gone. */
   selected: '',
@@ -12,7 +17,7 @@ export const liveSandbox = () => state.sandboxes.get(state.selected);
 
 /** @param {string} id */
 export function labelOf(id) {
-  const metadata = state.sandboxes.get(id)?.metadata;
+  const metadata = state.sandboxes.get(id)?.metadata ?? pasts.get(id)?.metadata;
   return metadata?.name || metadata?.mcp_client || id.slice(0, 8);
 }
 
@@ -32,7 +37,7 @@ export function coalesced(refresh, restMs = 150) {
       isWanted = false;
       const started = performance.now();
       await refresh().catch(console.warn);
-      await new Promise((resolve) => setTimeout(resolve, Math.max(restMs, 4 * (performance.now() - started))));
+      await new Promise((resolve) => setTimeout(resolve, Math.max(restMs, Math.min(4 * (performance.now() - started), MAX_REST_MS))));
     }
     isRunning = false;
   };

@@ -6,13 +6,19 @@ const RETRY_MS = 1000;
 
 /**
  * Goes on where it left off whenever the connection is lost. It ends only if the key is refused.
+ * A hidden tab hangs up, since all tabs together may have only six connections.
  * @param {(event: ServerEvent) => void} onEvent
  * @param {(isLive: boolean) => void} onConnection
  */
 export async function follow(onEvent, onConnection) {
-  for (let lastId = ''; ; await new Promise((resolve) => setTimeout(resolve, RETRY_MS))) {
+  const visibilityChange = () => new Promise((resolve) => document.addEventListener('visibilitychange', resolve, { once: true }));
+  let hangUp = new AbortController();
+  document.addEventListener('visibilitychange', () => document.hidden && hangUp.abort());
+  for (let lastId = ''; ; ) {
+    while (document.hidden) await visibilityChange();
+    hangUp = new AbortController();
     try {
-      const response = await send('events', { headers: { 'Last-Event-ID': lastId } });
+      const response = await send('events', { headers: { 'Last-Event-ID': lastId }, signal: hangUp.signal });
       onConnection(true);
       for await (const { id, event, data } of messages(response)) {
         lastId = id ?? lastId;
@@ -22,6 +28,7 @@ export async function follow(onEvent, onConnection) {
       if (error instanceof Refusal && error.status === 401) return;
     }
     onConnection(false);
+    if (!hangUp.signal.aborted) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }
 

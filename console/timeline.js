@@ -1,7 +1,7 @@
 // The selected sandbox's calls, in order and grouped by turn.
 
 import { Card } from './card.js';
-import { byId, h, setText, showRows } from './dom.js';
+import { byId, h, setShown, setText, showRows } from './dom.js';
 import { moment } from './format.js';
 import { pasts } from './history.js';
 import { state } from './state.js';
@@ -11,7 +11,8 @@ import { state } from './state.js';
 const timeline = byId('timeline');
 const note = h('p', { className: 'quiet note' });
 const groups = h('div');
-timeline.append(note, groups);
+const latest = h('button', { className: 'latest primary', hidden: true, onclick: followCalls }, 'New calls ↓');
+timeline.append(note, groups, latest);
 
 /** @type {Map<Call, Card>} */
 let cards = new Map();
@@ -24,6 +25,7 @@ timeline.addEventListener('scroll', () => {
   const isAtEnd = timeline.scrollHeight - timeline.scrollTop - timeline.clientHeight < 30;
   isFollowing = isAtEnd || (isFollowing && timeline.scrollTop >= lastTop);
   lastTop = timeline.scrollTop;
+  if (isFollowing) setShown(latest, false, timeline);
 });
 const keepUp = new ResizeObserver(() => isFollowing && followCalls());
 keepUp.observe(groups);
@@ -33,6 +35,7 @@ groups.addEventListener('click', (event) => (isFollowing &&= !(event.target inst
 
 export function followCalls() {
   isFollowing = true;
+  setShown(latest, false, timeline);
   timeline.scrollTop = timeline.scrollHeight;
 }
 
@@ -42,6 +45,8 @@ export function showTimeline() {
   if (shownId !== state.selected) [shownId, isFollowing] = [state.selected, true];
   timeline.hidden = !state.selected;
   setText(note, !calls.length ? 'No calls to show yet.' : past?.isPartial ? 'Some earlier calls or output are no longer kept.' : '');
+  const hasNews = calls.some((call) => !cards.has(call)) && timeline.scrollHeight > timeline.clientHeight;
+  setShown(latest, !isFollowing && (hasNews || !latest.hidden), timeline);
   cards = new Map(calls.map((call) => [call, cards.get(call) ?? new Card(call)]));
 
   const runs = byTurn(calls);

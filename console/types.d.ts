@@ -87,5 +87,7 @@ type ServerEvent = { at: string; sandbox_id: string | null; weight: number } & (
   | ({ kind: 'call_started' } & CallStarted)
   | { kind: 'turn_started'; turn_id: string }
   | { kind: 'turn_ended'; turn_id: string; reason: string }
-  | { kind: 'sandbox_created' | 'sandbox_ended' | 'gap' }
+  | { kind: 'sandbox_created'; metadata: Sandbox['metadata'] }
+  | { kind: 'sandbox_ended' }
+  | { kind: 'gap' }
 );

@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::access::Access;
 use self::client::Anyone;
-pub use self::mcp::serve_stdio;
+pub use self::mcp::stdio::serve_stdio;
 use crate::sandbox::Belljar;
 use crate::tools::PublicUrl;
 

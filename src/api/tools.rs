@@ -8,7 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::client::Client;
 use super::error::ApiError;
 use super::extract::{JsonObject, Path, Query};
-use crate::tools::{Call, Caller, DefaultSandbox, Definition, Envelope, PublicUrl, TOOLS, Toolkit};
+use crate::tools::{
+    Call, Caller, DefaultSandbox, Definition, Envelope, Place, PublicUrl, TOOLS, Toolkit,
+};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -79,7 +81,8 @@ pub(super) async fn call(
         account: client.account,
         via: "tools",
         public_url,
+        is_url_fleeting: false,
         default_sandbox: DefaultSandbox::None,
     };
-    Ok(Json(Call::new(caller, tool, arguments).answer().await.into()))
+    Ok(Json(Call::new(caller, tool, arguments, Place::default()).answer().await.into()))
 }

@@ -52,11 +52,13 @@ pub(super) struct Holder {
 impl Args {
     /// The default account comes first.
     pub fn holders(self, address: IpAddr) -> Result<Vec<Holder>> {
-        let plans =
-            table(self.plans).map_err(|(_, error)| format_err!("plans: {}", error.message()))?;
+        let plans = table(self.plans)
+            .map_err(|(place, error)| format_err!("plans: {place}: {}", error.message()))?;
         let plans = Plan::all(plans).map_err(Error::msg)?;
-        // Not the parser's message, which may quote a misplaced key.
+        // Neither the parser's message nor an unknown name, since either may be a misplaced key.
         let mut entries: BTreeMap<String, Entry> = table(self.accounts).map_err(|(place, _)| {
+            let is_own_field = [".keys", ".plan"].iter().any(|field| place.ends_with(field));
+            let place = if is_own_field { &place } else { "the TOML" };
             format_err!("accounts: {place} is not as it should be; give each account as NAME = {{ plan = \"dev\", keys = [\"KEY\"] }}")
         })?;
         let mut default = entries.remove(DEFAULT_ACCOUNT).unwrap_or_default();

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use tempfile::{NamedTempFile, TempPath};
+use tokio::signal::unix::{SignalKind, signal};
 use wasmtime::{Error, Result};
 
 use super::server::{Args, Server, Site};
@@ -31,7 +32,7 @@ pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
         args.accounts.api_keys.push(key);
     }
     let public_url = args.public_url.clone();
-    let server =
+    let mut server =
         Server::start(args, Site { default_address: "127.0.0.1:0", ledger, folders }, config)
             .await?;
     let public_url = public_url
@@ -47,11 +48,13 @@ pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
         server.address,
         path.display()
     );
-    let (link, account) = (TempPath::try_from_path(path)?, server.default_account.clone());
+    server.link = Some(TempPath::try_from_path(path)?);
+    let (account, mut hang_up) = (server.default_account.clone(), signal(SignalKind::hangup())?);
     let conversation = async move {
-        // It must be gone before the folder is given up, or it might be another's by then.
-        let _link = link;
-        serve_stdio(account, public_url).await
+        tokio::select! {
+            served = serve_stdio(account, public_url) => served,
+            _ = hang_up.recv() => Ok(()),
+        }
     };
     server.run_until(conversation).await
 }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use axum::serve::ListenerExt;
 use bytesize::ByteSize;
 use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
+use tempfile::TempPath;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
@@ -96,6 +98,8 @@ pub(super) struct Site {
 pub(super) struct Server {
     pub address: SocketAddr,
     pub folder: PathBuf,
+    /// A file in the folder, which is removed before another process can have that.
+    pub link: Option<TempPath>,
     pub default_account: Arc<Account>,
     serving: JoinHandle<std::io::Result<()>>,
     stopping: CancellationToken,
@@ -151,6 +155,7 @@ impl Server {
         Ok(Self {
             address,
             folder: folder.clone(),
+            link: None,
             default_account,
             serving: tokio::spawn(serving.into_future()),
             stopping,
@@ -161,11 +166,14 @@ impl Server {
     /// Stops at a signal, or when `work` ends.
     pub async fn run_until(self, work: impl Future<Output = Result<()>>) -> Result<()> {
         let [mut terminate, mut interrupt] = self.signals;
+        // It outlasts a signal, so that the calls which stopping interrupts are answered.
+        let mut work = pin!(work.fuse());
         let worked = tokio::select! {
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
-            worked = work => worked,
+            worked = &mut work => worked,
         };
+        drop(self.link);
         self.stopping.cancel();
         let mut serving = self.serving.fuse();
         let _ = timeout(DRAIN, &mut serving).await;

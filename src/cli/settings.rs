@@ -8,11 +8,21 @@ use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure};
 
 pub(super) fn parse<T: Parser>() -> Result<T> {
-    let mut command = T::command();
+    let mut command = T::command().mut_subcommands(|it| it.mut_args(without_blank_web_variable));
     if let Some(path) = command.clone().get_matches().get_one::<PathBuf>("config") {
         command = with_defaults(command, path).with_context(|| path.display().to_string())?;
     }
     Ok(T::from_arg_matches(&command.get_matches())?)
+}
+
+fn is_for_web(arg: &Arg) -> bool {
+    arg.get_long().is_some_and(|flag| flag.starts_with("search-") || flag.starts_with("fetch-"))
+}
+
+/// Templates leave variables blank to mean off. A blank list of keys must not mean that.
+fn without_blank_web_variable(arg: Arg) -> Arg {
+    let is_blank = arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    if is_blank && is_for_web(&arg) { arg.env(None) } else { arg }
 }
 
 /// The file's keys are the flags' names. Its values become their defaults, and are checked alike.
@@ -25,7 +35,9 @@ fn with_defaults(mut command: Command, path: &Path) -> Result<Command> {
     })?;
     for (key, value) in table {
         let flag = key.replace('_', "-");
-        let is_named = |arg: &Arg| arg.get_long() == Some(&flag) && arg.get_env().is_some();
+        let is_named = |arg: &Arg| {
+            arg.get_long() == Some(&flag) && (arg.get_env().is_some() || is_for_web(arg))
+        };
         let mut args = command
             .get_arguments()
             .chain(command.get_subcommands().flat_map(Command::get_arguments));

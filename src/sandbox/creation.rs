@@ -77,7 +77,7 @@ impl Belljar {
         let standing = Standing::new(root.clone(), flags);
         let sandbox = Sandbox::new(self.clone(), (id, is_recorded), profile, lifetime, standing);
         self.add_if_room(&sandbox)?;
-        sandbox.pen().write("sandbox_created", json!({}));
+        sandbox.pen().write("sandbox_created", json!({ "metadata": sandbox.0.profile.metadata }));
 
         if root.is_none() && !is_recorded {
             sandbox.standing().live = Some(Live::empty(&sandbox.0));
@@ -126,11 +126,15 @@ impl Belljar {
         let full = |what| {
             Err(Error::QuotaExceeded(format!("{what}; delete one, or wait for one to expire")))
         };
-        let (own, most) = (account.sandboxes.load(Relaxed), self.0.config.max_sandboxes);
-        if own >= account.max_sandboxes.load(Relaxed) {
+        // Those that have just ended are still listed, so at a limit they must be counted out.
+        let has_reached = |most: usize, listed: usize, counts: &dyn Fn(&Sandbox) -> bool| {
+            listed >= most && sandboxes.values().filter(|it| counts(it)).count() >= most
+        };
+        let (own, most) = (account.max_sandboxes.load(Relaxed), self.0.config.max_sandboxes);
+        if has_reached(own, account.sandboxes.load(Relaxed), &|it| self.can_see(it)) {
             return full(format!("the account has {own} sandboxes, the most that its plan allows"));
         }
-        if sandboxes.len() >= most {
+        if has_reached(most, sandboxes.len(), &Sandbox::is_alive) {
             return full(format!("there are already {most} sandboxes, the most that is allowed"));
         }
         sandbox.clone().add_to(&mut sandboxes);

@@ -218,6 +218,18 @@ impl Sandbox {
         self.0.lifetime.keep().ok_or_else(|| self.gone())
     }
 
+    /// Drops `work` if the sandbox is deleted first.
+    pub(crate) async fn while_alive<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = self.0.lifetime.ended.cancelled() => Err(self.gone()),
+            done = work => done,
+        }
+    }
+
     pub(super) fn standing(&self) -> MutexGuard<'_, Standing> {
         self.0.standing.lock()
     }

@@ -73,6 +73,8 @@ struct State {
     turn_until: Instant,
     /// A turn has been ended, and not all its calls have.
     is_releasing: bool,
+    /// Its times have moved since anyone last asked.
+    is_renewed: bool,
     is_paused: bool,
 }
 
@@ -126,6 +128,7 @@ impl Lifetime {
             idle_until: now,
             turn_until: now + turn_time_left.unwrap_or(turn_times.hold),
             is_releasing: false,
+            is_renewed: false,
             is_paused: false,
         };
         state.idle_until += time_left.unwrap_or(state.life_after_call().max(FIRST_CALL));
@@ -175,6 +178,14 @@ impl Lifetime {
 
     pub fn is_held(&self) -> bool {
         self.state.lock().is_held()
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.state.lock().keepers > 0
+    }
+
+    pub fn take_renewal(&self) -> bool {
+        std::mem::take(&mut self.state.lock().is_renewed)
     }
 
     pub fn has_calls(&self) -> bool {
@@ -259,6 +270,7 @@ impl Drop for CallGuard {
         state.idle_until = now + state.life_after_call();
         state.turn_until = now + state.turn_times.hold;
         state.is_releasing &= state.calls > 0;
+        state.is_renewed = true;
         self.0.changed.notify_one();
     }
 }
@@ -266,7 +278,7 @@ impl Drop for CallGuard {
 impl Drop for Kept {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.keepers -= 1;
+        (state.keepers, state.is_renewed) = (state.keepers - 1, true);
         state.idle_until = Instant::now() + state.life_after_call();
         self.0.changed.notify_one();
     }

@@ -150,7 +150,7 @@ impl Belljar {
         later.filter(|sandbox| self.can_see(sandbox)).take(limit).cloned().collect()
     }
 
-    fn can_see(&self, sandbox: &Sandbox) -> bool {
+    pub(super) fn can_see(&self, sandbox: &Sandbox) -> bool {
         Arc::ptr_eq(&sandbox.0.account, &self.1) && sandbox.is_alive()
     }
 
@@ -250,7 +250,7 @@ async fn put_away(sandbox: Sandbox) -> Result<(), Error> {
         let is_in_memory = storing.0.standing().live.is_some();
         match storing.0.is_alive() {
             true if is_in_memory => storing.leave(Leaving::Stop, CancellationToken::new()),
-            true if storing.0.standing().flags.is_paused => Ok(()),
+            true if storing.0.standing().flags.is_paused && storing.0.turn_id().is_none() => Ok(()),
             // Holding it puts expiry off without loading it.
             true => Ok(storing.rewrite_record()?),
             false => Ok(storing.delete()?),

@@ -28,7 +28,7 @@ pub(super) struct SandboxRecord {
     /// None unless a caller chose it.
     pub keep_alive: Option<KeepAlive>,
     pub on_expiry: OnExpiry,
-    /// None while it is in memory, since calls put expiry off without writing that down.
+    /// None while it is in memory or kept, since expiry is then put off without writing that down.
     pub expires_at: Option<Timestamp>,
     pub turn: Option<TurnRecord>,
     pub flags: Flags,

@@ -190,7 +190,7 @@ impl Storing<'_> {
             profile: state.profile.clone(),
             keep_alive,
             on_expiry,
-            expires_at: moment(state.lifetime.time_left()),
+            expires_at: moment(state.lifetime.time_left()).filter(|_| !state.lifetime.is_kept()),
             turn: turn
                 .map(|id| TurnRecord { id, lapses_at: moment(state.lifetime.turn_time_left()) }),
             flags,

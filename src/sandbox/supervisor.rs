@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::time::{sleep, sleep_until};
 
 use super::events::Pen;
-use super::residence::Leaving;
+use super::residence::{Leaving, Storing};
 use super::saving::Saving;
 use super::{Error, Sandbox};
 use crate::store::Durability;
@@ -53,6 +53,7 @@ impl Sandbox {
                 Some(()) = at(self.next_save(&mut saves)) => self.save_in_background(&mut saves).await,
                 () = state.lifetime.changed() => {}
             }
+            self.record_renewal().await;
         }
         // A record that was left would bring it back at the next start.
         while let Err(error) = self.storing(|storing| Ok(storing.delete()?)).await {
@@ -64,6 +65,16 @@ impl Sandbox {
         state.node.sandboxes.lock().remove(&state.id);
         state.account.sandboxes.fetch_sub(1, Relaxed);
         pen.write("sandbox_ended", json!({}));
+    }
+
+    /// Some calls, such as a search, put expiry off without loading it.
+    async fn record_renewal(&self) {
+        if self.0.lifetime.take_renewal() && self.0.is_recorded && self.standing().live.is_none() {
+            let rewrite = |storing: Storing<'_>| {
+                storing.0.check_open().and_then(|()| Ok(storing.rewrite_record()?))
+            };
+            self.report(self.storing(rewrite).await);
+        }
     }
 
     fn next_save(&self, saves: &mut Saves) -> Option<Instant> {

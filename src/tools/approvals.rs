@@ -104,12 +104,14 @@ impl Call {
             Some(true) => ("approved", None),
             Some(false) => (
                 "refused",
-                Some("the user refused it. Do not ask for it again; go on without it".into()),
+                Some(
+                    "the user did not approve it. Go on without it, unless they ask for it".into(),
+                ),
             ),
             None => (
                 "expired",
                 Some(format!(
-                    "nobody approved it within {} s. Tell the user that it needs their approval, in belljar's console, before you try again",
+                    "nobody approved it within {} s. Tell the user that it needs their approval, at their client's prompt or in belljar's console, before you try again",
                     patience.as_secs()
                 )),
             ),

@@ -30,7 +30,7 @@ pub(super) fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     parse_anyhow(raw.get()).map(Some)
 }
 
-/// A value that may be sent as a string of its JSON, or a choice that may be sent in capitals.
+/// Takes `"5"` or `5.0` for 5, 5 for `"5"`, and a choice in capitals.
 pub(super) fn spelled_anyhow<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<T, D::Error> {
@@ -38,14 +38,18 @@ pub(super) fn spelled_anyhow<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 }
 
 fn parse_anyhow<T: DeserializeOwned, E: de::Error>(json: &str) -> Result<T, E> {
-    let respelled = |error| match serde_json::from_str::<String>(json).map(|it| it.to_lowercase()) {
-        Ok(text) => match serde_json::from_str(&text) {
+    let respelled = |error| {
+        let text = serde_json::from_str::<String>(json).map_or(json.into(), |it| it.to_lowercase());
+        match serde_json::from_str(text.strip_suffix(".0").unwrap_or(&text)) {
+            Err(_) if json.parse::<f64>().is_ok() => {
+                serde_json::from_value(json.into()).map_err(|_| error)
+            }
             Err(inner) if inner.is_syntax() || inner.is_eof() => {
                 serde_json::from_value(text.into()).map_err(|_| error)
             }
+            Err(_) if !json.starts_with('"') => Err(error),
             parsed => parsed,
-        },
-        Err(_) => Err(error),
+        }
     };
     serde_json::from_str(json).or_else(respelled).map_err(|error| {
         let text = error.to_string();

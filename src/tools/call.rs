@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use utoipa::ToSchema;
 
 use super::arguments::lenient;
-use super::{Account, Approval, DefaultSandbox, Definition, PublicUrl, parse_json};
+use super::{Account, Approval, DefaultSandbox, Definition, Place, PublicUrl, parse_json};
 use crate::sandbox::events::Recording;
 use crate::sandbox::{Belljar, Error, Execution, Run, Sandbox};
 
@@ -19,6 +19,8 @@ pub struct Caller {
     /// The interface, as events name it.
     pub via: &'static str,
     pub public_url: PublicUrl,
+    /// That address stops working when the conversation ends.
+    pub is_url_fleeting: bool,
     pub default_sandbox: DefaultSandbox,
 }
 
@@ -26,6 +28,7 @@ pub struct Call {
     pub(super) caller: Caller,
     pub(super) tool: &'static Definition,
     arguments: Bytes,
+    place: Place,
     /// Set once the sandbox is known.
     scene: OnceLock<Scene>,
     notice: OnceLock<String>,
@@ -63,19 +66,21 @@ struct Target {
 
 impl Call {
     /// `arguments` is a JSON object.
-    pub fn new(caller: Caller, tool: &'static Definition, arguments: Bytes) -> Self {
+    pub fn new(caller: Caller, tool: &'static Definition, arguments: Bytes, place: Place) -> Self {
         let (scene, notice, question) = Default::default();
-        Self { caller, tool, arguments, scene, notice, question }
+        Self { caller, tool, arguments, place, scene, notice, question }
     }
 
     /// What goes wrong is in the answer, for the model to read. Dropping this cancels the call.
     pub async fn answer(&self) -> Answer {
+        self.place.wait().await;
         let answer = match (self.tool.why_off)(&self.caller.account) {
             Some(reason) => Err(Error::Invalid(reason)),
             None => (self.tool.call)(self, &self.arguments).await,
         };
         let answer = answer
             .unwrap_or_else(|error| Answer { data: json!({}), error: Some(error.for_caller()) });
+        self.let_others_start();
         let recording = &self.scene_anywhere().await.recording;
         recording.end(&answer.data, answer.error.as_deref());
         answer
@@ -105,6 +110,11 @@ impl Call {
 
     pub fn answer_question(&self, approval_id: &str, is_approved: bool) {
         self.caller.account.approvals.answer(approval_id, is_approved);
+    }
+
+    /// For a call that may take long, once what it does has its place in the sandbox's order.
+    pub(super) fn let_others_start(&self) {
+        self.place.leave();
     }
 
     pub(super) fn belljar(&self) -> &Belljar {
@@ -151,7 +161,9 @@ impl Call {
 
     pub(super) async fn run(&self, sandbox: &Sandbox, run: Run) -> Result<Execution, Error> {
         let recording = &self.scene(Some(sandbox)).recording;
-        let execution = sandbox.run(Run { observer: Some(recording.observer()), ..run }).await?;
+        let running = sandbox.submit(Run { observer: Some(recording.observer()), ..run }).await?;
+        self.let_others_start();
+        let execution = running.await?;
         recording.note_execution(&execution);
         Ok(execution)
     }

@@ -44,7 +44,15 @@ impl DefaultSandbox {
                         .into(),
                 ));
             }
-            Self::Given(id) => return Ok((belljar.get(id)?, None)),
+            Self::Given(id) => {
+                return belljar.get(id).map(|sandbox| (sandbox, None)).map_err(|error| match error {
+                    Error::NoSandbox(id) => Error::Invalid(format!(
+                        "the sandbox {id:.64} that this connection is for has been deleted or has expired. No tool can \
+                         work until the user connects to another, so tell them"
+                    )),
+                    other => other,
+                });
+            }
             Self::Own(conversation) => conversation,
         };
         let mut own = conversation.sandbox.lock().await;

@@ -15,7 +15,7 @@ const MAX_RESULTS: usize = 50;
 
 pub(super) fn answer_for(execution: &Execution, language: Language) -> Answer {
     let mut data = excerpt(execution);
-    let failure = data["error"].as_object().filter(|_| execution.exit_code != 0);
+    let failure = data["error"].as_object();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let error =
         failure.map(|failure| format!("{}: {}", text(&failure["name"]), text(&failure["message"])));
@@ -32,17 +32,6 @@ pub(super) fn answer_for(execution: &Execution, language: Language) -> Answer {
     Answer { data: data.into(), error }
 }
 
-/// The type of a picture that models can be shown, from its first bytes.
-pub fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
-}
-
 fn excerpt(execution: &Execution) -> Map<String, Value> {
     let mut cutter = Cutter { notes: Vec::new(), text_left: TEXT_BYTES, images_left: IMAGE_BYTES };
     let mut data = Map::new();
@@ -57,7 +46,8 @@ fn excerpt(execution: &Execution) -> Map<String, Value> {
         cutter.note(format!("the displays after the first {MAX_RESULTS}"));
     }
 
-    let error = execution.error.as_ref().map(|error| {
+    // `sys.exit(0)` is an exception too.
+    let error = execution.error.as_ref().filter(|_| execution.exit_code != 0).map(|error| {
         json!({
             "name": cutter.text("the error", &error.name, 200),
             "message": cutter.text("the error", &error.message, TEXT_BYTES / 4),
@@ -70,7 +60,10 @@ fn excerpt(execution: &Execution) -> Map<String, Value> {
     }
     if !cutter.notes.is_empty() {
         let cut = cutter.notes.join("; ");
-        data.insert("cut".into(), format!("{cut}. Print less, or write it to a file.").into());
+        data.insert(
+            "cut".into(),
+            format!("{cut}. Print less, write it to a file, or make images smaller.").into(),
+        );
     }
     data
 }

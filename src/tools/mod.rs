@@ -9,8 +9,10 @@ mod code_interpreter;
 mod conversation;
 mod definition;
 mod excerpt;
+mod images;
 mod plans;
 mod public_url;
+mod queue;
 pub mod web;
 
 pub use self::account::Account;
@@ -19,9 +21,10 @@ pub use self::arguments::{decode_base64, parse_json};
 pub use self::call::{Answer, Call, Caller, Envelope};
 pub use self::conversation::{Conversation, DefaultSandbox};
 pub use self::definition::{Definition, Effect, Toolkit};
-pub use self::excerpt::image_type;
+pub use self::images::check_image;
 pub use self::plans::Plan;
 pub use self::public_url::{PublicUrl, Published, encoded};
+pub use self::queue::{Place, Queue};
 
 pub static TOOLS: [Definition; 15] = [
     Definition::of::<agent::PythonContext>(),

@@ -178,7 +178,9 @@ fn each_account_has_its_own_plans_caps() {
         [true, false, true]
     );
     send(&server, "north-1", &format!("DELETE sandboxes/{first}"), Value::Null);
-    make(&server, "north-1", "sandboxes", json!({}));
+    for _ in 0..50 {
+        send(&server, "north-1", "POST run", json!({ "code": "1" })).expect(200);
+    }
 
     let account = |key| send(&server, key, "GET account", Value::Null).json();
     let names =
@@ -196,6 +198,9 @@ fn faulty_settings_are_refused_without_showing_a_key() {
         (&["--accounts", "{ a = { keys = 'hunter2' } }"], "a.keys"),
         (&["--accounts", "{ a = { keys = ['hunter2"], "the TOML"),
         (&["--accounts", "{ a = { plan = 'pro' } }"], "a has no keys"),
+        (&["--accounts", "{ hunter2 = 'research' }"], "give each account as"),
+        (&["--fetch-pins", "docs.test:81=127.0.0.1"], "no port"),
+        (&["--plans", "{ pro = { searches_per_turn = 0 } }"], "pro.searches_per_turn"),
         (&["--plan", "gold"], "only dev, pro"),
         (&["--plans", "{ dev = { serches = [] } }"], "serches"),
         (&["--plans", "{ dev = { searches = [{ count = 1, seconds = 0 }] } }"], "seconds is 0"),

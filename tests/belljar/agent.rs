@@ -118,6 +118,12 @@ fn only_python_context_keeps_variables() {
     }
     assert_refused(&sandbox.tool("run_code", json!({ "code": "1", "language": "ruby" })), "`node`");
     assert_eq!(sandbox.eval("python", "kept"), "1");
+    assert_eq!(
+        data(&sandbox, "run_code", json!({ "code": "raise SystemExit(0)" }))["error"],
+        Value::Null
+    );
+    let html = json!({ "code": "from IPython.display import HTML; HTML('<b>only</b>')" });
+    assert_eq!(data(&sandbox, "run_code", html)["results"][0]["text/html"], "<b>only</b>");
 
     let failed =
         sandbox.tool("terminal", json!({ "command": "echo half; sleep 99", "timeout": 0.5 }));
@@ -178,6 +184,27 @@ fn read_file_pages_through_text_however_it_was_saved() {
     );
     assert_eq!(read(&long["next_offset"])["data"]["content"], "next\n");
 
+    sandbox.put("f", "GIF89a is a format\rof pictures\r");
+    assert_eq!(read(&json!(1.0))["data"]["content"], "of pictures\r");
+    sandbox.put("f", "%PDF-1.4");
+    assert_refused(&read(&Value::Null), "binary file");
+    for format in ["PNG", "JPEG", "GIF", "WEBP"] {
+        let save = |size| {
+            sandbox.eval(
+                "python",
+                &format!("from PIL import Image; Image.new('RGB', {size}).save('f', '{format}')"),
+            )
+        };
+        save("(8001, 1)");
+        assert_refused(&read(&Value::Null), "8001 by 1 pixels");
+        save("(8, 8)");
+        assert!(
+            read(&Value::Null)["data"]["results"][0][format!("image/{}", format.to_lowercase())]
+                .is_string()
+        );
+        sandbox.output_of("truncate -s -9 f");
+        assert_refused(&read(&Value::Null), "damaged image");
+    }
     sandbox.put("f", b"caf\xe9");
     assert!(text(&read(&Value::Null)["data"]["notice"]).contains("cp1252"));
     sandbox.put("f", b"PK\x03\x04\0\0");
@@ -206,12 +233,14 @@ fn a_checkpoint_has_only_files_unless_asked_and_a_name_means_the_latest() {
     assert_eq!(state(), "(3, '2')");
     checkpoint(json!({ "action": "Restore", "id": ids[0] }));
     assert_eq!(state(), "(3, '1')");
+    checkpoint(json!({ "action": "restore", "id": "step" }));
+    assert_eq!(state(), "(3, '2')");
 
     assert_refused(&checkpoint(json!({ "action": "restore" })), "id or its name");
     assert_refused(&checkpoint(json!({ "action": "undo" })), "`restore`");
     assert_refused(
         &server.sandbox().tool("checkpoint", json!({ "action": "delete", "name": "step" })),
-        "no checkpoint named",
+        "no checkpoint with",
     );
     checkpoint(json!({ "action": "delete", "name": "step" }));
     let left = checkpoint(json!({ "action": "list" }))["data"]["checkpoints"].clone();

@@ -34,9 +34,12 @@ fn a_page_comes_back_as_markdown_and_other_text_as_it_is() {
             json!({ "url": at(end), "title": "Tide tables", "content": content })
         );
     }
-    for (path, content) in
-        [("/header-charset", "café"), ("/meta-charset", "café"), ("/data", r#"{"a": "<b>"}"#)]
-    {
+    for (path, content) in [
+        ("/header-charset", "café"),
+        ("/meta-charset", "кафе"),
+        ("/no-charset", "café"),
+        ("/data", r#"{"a": "<b>"}"#),
+    ] {
         assert_eq!(fetch(&sandbox, &at(path))["data"]["content"], content);
     }
 
@@ -80,13 +83,38 @@ fn html_as_people_write_it_keeps_its_structure() {
         ),
         (
             "<img src=//a.test/i.png alt='A cat'><img src=x> m<sup>2</sup> <del>5</del>",
-            "![A cat](http://a.test/i.png) m^2 ~~5~~",
+            "![A cat](http://a.test/i.png) m^(2) ~~5~~",
         ),
         (
             "<p hidden>a<p>b<svg><title>c</title><path/></svg><script>'</p>d'</script><template><p>e</template><!-- f -->g",
             "bg",
         ),
         ("<main></main>all of it", "all of it"),
+        (
+            "<table><tr><td><td><h1>T</h1><pre>a\n  b|c</pre><td>d</table>",
+            "# T\n\n```\na\n  b|c\n```\n\nd",
+        ),
+        (
+            "<table><tr><td>a<td><table><tr><td>b<td/></table><td>c</table>",
+            "| a\n\n| b | |\n| --- | --- |\n\nc",
+        ),
+        ("2<sup>n - 1</sup> log<sub>2</sub>8", "2^(n - 1) log_(2)8"),
+        (
+            "<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> <math alttext=x^2><mi>x</mi></math>",
+            "$frac(1 2 )$ $x^2$",
+        ),
+        (
+            "<math><semantics><mn>1</mn><annotation>\\pi</annotation></semantics></math><i aria-hidden=true>1</i>",
+            "$\\pi$",
+        ),
+        (
+            "<pre><code class=language-js><a data-nosnippet>1</a>a;</code><code class=language-js>b;</code><button>copy</pre>",
+            "```\na;\nb;\n```",
+        ),
+        (
+            "a<svg><title/><style/></svg><script src=x />b<p style='DISPLAY: none'>c</p><dialog>d</dialog>",
+            "ab",
+        ),
     ] {
         let url = web.url("docs.test", &format!("/echo?html={}", encoded(html)));
         assert_eq!(fetch(&sandbox, &url)["data"]["content"], markdown, "{html}");
@@ -104,8 +132,12 @@ fn html_as_people_write_it_keeps_its_structure() {
             "docs.test",
             &format!("/repeat?times={}&html={}", 5_000_000 / html.len(), encoded(html)),
         );
-        assert!(text(&fetch(&sandbox, &url)["data"]["content"]).contains("end"), "{html}");
+        assert_eq!(fetch(&sandbox, &url)["successful"], true, "{html}");
     }
+    let (start, blank_line) = (encoded(&("<blockquote>".repeat(99) + "<pre>x")), encoded("\n"));
+    let url =
+        web.url("docs.test", &format!("/repeat?start={start}&times=5000000&html={blank_line}"));
+    assert_refused(&fetch(&sandbox, &url), "more than 8388608 bytes");
 }
 
 #[test]
@@ -197,7 +229,7 @@ fn a_fetch_waits_for_a_yes_and_asks_again_for_another_host() {
         });
         match answers.last() {
             Some(true) => assert_eq!(fetched["data"]["title"], "Tide tables"),
-            _ => assert_refused(&fetched, "the user refused it"),
+            _ => assert_refused(&fetched, "did not approve"),
         }
         assert_eq!(web.requests().len(), requests);
     }
@@ -208,6 +240,20 @@ fn a_fetch_waits_for_a_yes_and_asks_again_for_another_host() {
     drop(caller);
     eventually("its withdrawal", || server.get("/v1/approvals").json()["approvals"] == json!([]));
     assert_eq!((answer(&server, &approval, true), web.requests().len()), (404, 4));
+}
+
+#[test]
+fn deleting_a_sandbox_withdraws_its_fetch() {
+    let web = Web::start();
+    let server = Server::with(&web.fetch_flags());
+    let sandbox = server.sandbox();
+    std::thread::scope(|scope| {
+        let fetching = scope.spawn(|| fetch(&sandbox, &web.url("docs.test", "/page")));
+        let approval = next_approval(&server);
+        server.delete(&sandbox.path);
+        assert_refused(&fetching.join().unwrap(), "no sandbox");
+        assert_eq!((answer(&server, &approval, true), web.requests().len()), (404, 0));
+    });
 }
 
 #[test]

@@ -153,8 +153,8 @@ fn use_every_tool(mut client: Client, web: &Web) {
     let mut fetch = |answer| {
         client.order(json!({ "name": "web_fetch", "arguments": { "url": url }, "answer": answer }))
     };
-    assert_failed(&fetch("decline"), "refused");
-    assert_failed(&fetch("cancel"), "refused");
+    assert_failed(&fetch("decline"), "did not approve");
+    assert_failed(&fetch("cancel"), "did not approve");
     let fetched = fetch("accept");
     assert!(
         text(&fetched["asked"][0]).contains(&url)
@@ -297,4 +297,41 @@ fn processes_side_by_side_share_their_caps_and_open_no_port_without_a_key() {
         "kept"
     );
     later.close();
+}
+
+#[test]
+fn over_stdio_calls_start_in_order_and_every_request_is_answered() {
+    let (data, mut command) = (Data::new(), crate::support::belljar());
+    command.args(["mcp", "--data"]).arg(data.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut process = command.spawn().unwrap();
+    let request = |id: usize, method, params| {
+        json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }).to_string() + "\n"
+    };
+    let call = |id, name, arguments| {
+        request(id, "tools/call", json!({ "name": name, "arguments": arguments }))
+    };
+    let hello = json!({ "protocolVersion": WITH_SESSIONS, "capabilities": {}, "clientInfo": { "name": "a", "version": "1" } });
+    let mut input = request(0, "initialize", hello)
+        + &call(1, "terminal", json!({ "command": "echo HALF" })).replace("HALF", "\\ud83d");
+    for id in (2..200).step_by(3) {
+        input +=
+            &call(id, "write_file", json!({ "path": id.to_string(), "content": id.to_string() }));
+        input +=
+            &call(id + 1, "python_context", json!({ "code": format!("n = open('{id}').read()") }));
+        input += &call(id + 2, "python_context", json!({ "code": "print(n)" }));
+    }
+    input += &call(200, "terminal", json!({ "command": "sleep 3000", "timeout": 3600 }));
+    process.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
+
+    let lines = BufReader::new(process.stdout.take().unwrap()).lines();
+    let mut parsed = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let mut replies: Vec<_> = parsed.by_ref().take(200).collect();
+    replies.sort_by_key(|reply| reply["id"].as_u64());
+    assert_eq!(replies[1]["error"]["code"], -32700);
+    for id in (2..200).step_by(3) {
+        assert_eq!(data_of(&replies[id + 2]["result"])["stdout"], format!("{id}\n"));
+    }
+    drop(process.stdin.take());
+    assert_failed(&parsed.next().unwrap()["result"], "conversation has ended");
+    assert!(process.wait().unwrap().success());
 }

@@ -5,7 +5,7 @@ use std::sync::Barrier;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{Data, Sandbox, Server, assert_refused, eventually, text};
+use crate::support::{Data, Sandbox, Server, assert_refused, belljar, eventually, text};
 use crate::web_mock::{BRAVE_KEY, Web, parameter};
 
 const UNCAPPED: [&str; 2] = ["--plans", "{ dev = { searches = [] } }"];
@@ -36,7 +36,9 @@ fn search_at_once(sandboxes: &[&Sandbox]) -> usize {
 #[test]
 fn tools_that_are_off_are_not_listed_and_say_how_to_turn_them_on() {
     let names = |server: &Server| server.get("/v1/tools").json().to_string();
-    let server = Server::start();
+    let blank = ["BELLJAR_SEARCH_PROVIDER", "BELLJAR_SEARCH_KEY", "BELLJAR_FETCH_HOSTS"]
+        .map(|name| (name, ""));
+    let server = Server::spawn(belljar().args(["serve", "--listen", "127.0.0.1:0"]).envs(blank));
     assert!(!names(&server).contains("\"web_"));
     assert_refused(&search(&server.sandbox(), "tides"), "--search-provider");
     assert_refused(&server.tool("web_fetch", json!({})), "--fetch-hosts");
@@ -51,7 +53,7 @@ fn tools_that_are_off_are_not_listed_and_say_how_to_turn_them_on() {
 #[test]
 fn each_provider_is_asked_in_its_own_way_and_gives_bounded_results() {
     let web = Web::start();
-    let base = web.url("127.0.0.1", "");
+    let base = web.url("127.0.0.1", "/res/v1/web/search/");
     let brave =
         vec!["--search-provider", "brave", "--search-url", &base, "--search-key", BRAVE_KEY];
     for (flags, sent, snippet) in [

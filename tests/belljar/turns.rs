@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, Server, eventually, text};
+use crate::web_mock::Web;
 
 /// Checks that `call` leaves the sandbox with this long to live, however slow the machine is.
 #[track_caller]
@@ -81,6 +82,31 @@ fn a_turn_outlasts_a_restart_and_leaves_a_paused_sandbox_paused() {
     sandbox.pause();
     assert_eq!((end(&sandbox, &turn), &sandbox.info()["status"]), (204, &json!("paused")));
     assert_eq!(server.crash().serve(&[]).find(&id).info()["turn_id"], Value::Null);
+}
+
+#[test]
+fn a_call_that_does_not_load_the_sandbox_still_renews_it_across_a_crash() {
+    let web = Web::start();
+    let server = Server::with(&[web.search_flags(), vec!["--unload-after", "0"]].concat());
+    let sandbox = server.sandbox();
+    sandbox.begin_turn();
+    eventually("leaving memory", || sandbox.info()["in_memory"] == false);
+    let records = rusqlite::Connection::open(server.data.path().join("records.sqlite")).unwrap();
+    let written = || {
+        let query = "SELECT details ->> 'expires_at' FROM records";
+        records
+            .query_row(query, [], |row| row.get::<_, String>(0))
+            .unwrap()
+            .parse::<Timestamp>()
+            .unwrap()
+    };
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    let at_least = Timestamp::now() + jiff::SignedDuration::from_millis(599_990);
+    sandbox.tool("web_search", json!({ "query": "tides" }));
+    eventually("a new time in its record", || written() >= at_least);
+    let id = sandbox.id.clone();
+    let expires_at = server.crash().serve(&[]).find(&id).info()["expires_at"].clone();
+    assert!(text(&expires_at).parse::<Timestamp>().unwrap() >= at_least);
 }
 
 #[test]

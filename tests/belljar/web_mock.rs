@@ -110,11 +110,12 @@ fn answer(mut stream: TcpStream, head: &str) -> Result<()> {
         "/echo" => reply("200 OK", html, parameter(target, "html").as_bytes()),
         "/repeat" => {
             let times = parameter(target, "times").parse().unwrap();
-            reply("200 OK", html, (parameter(target, "html").repeat(times) + "end").as_bytes())
+            reply("200 OK", html, (parameter(target, "start") + &parameter(target, "html").repeat(times) + "end").as_bytes())
         }
         "/long" => reply("200 OK", text, (0..9000).map(|n| format!("é line {n}\n")).collect::<String>().as_bytes()),
-        "/header-charset" => reply("200 OK", "Content-Type: TEXT/HTML; charset=\"ISO-8859-1\"", b"caf\xe9"),
-        "/meta-charset" => reply("200 OK", html, b"<meta http-equiv=Content-Type content='text/html; charset=windows-1252'>caf\xe9"),
+        "/header-charset" => reply("200 OK", "Content-Type: TEXT/HTML ; charset = \"macintosh\"", b"caf\x8e"),
+        "/meta-charset" => reply("200 OK", html, b"<meta http-equiv=Content-Type content='text/html; charset=windows-1251'>\xea\xe0\xf4\xe5"),
+        "/no-charset" => reply("200 OK", text, b"caf\xe9"),
         "/data" => reply("200 OK", "Content-Type: application/geo+json", br#"{"a": "<b>"}"#),
         "/document" => reply("200 OK", "Content-Type: application/pdf", b"%PDF"),
         "/moved" => reply("302 Found", "Location: /page", b""),

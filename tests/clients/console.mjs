@@ -76,11 +76,15 @@ const scenes = {
     await page.locator('.approval').getByText(`${pageUrl}?refused`).waitFor();
     await page.keyboard.press('a');
     await page.keyboard.press('Enter');
-    assert.match((await refused).error, /refused/);
+    assert.match((await refused).error, /did not approve/);
     const approved = tool('web_fetch', { url: `${pageUrl}?approved` });
     await page.locator('.approval', { hasText: '?approved' }).getByRole('button', { name: 'Approve' }).click();
     assert.match((await approved).content, /# Tides/);
     await page.locator('.approval').waitFor({ state: 'detached' });
+
+    await tool('python_context', { language: { toString: 1 }, code: 'for n in range(3000): os.write(1 + n % 2, b"%d\\n" % n)' });
+    await lastCall().locator('.printed.trimmed .stderr').getByText('2999').waitFor();
+    assert.equal(await lastCall().locator('.output pre').count(), 1);
 
     await api('POST', `sandboxes/${id}/turns`);
     await tool('terminal', { command: 'true' });
@@ -114,7 +118,8 @@ const scenes = {
     await confirm('Replace');
     await page.locator('#entries').getByText(/^3 B/).waitFor();
     await typeCell('import os; os.mkdir("out"); open("out/report.txt", "w").write("done")');
-    await button('out/').click();
+    await typeCell('os.symlink("out", "link")');
+    await button('link').click();
     await button('Publish report.txt').click();
     await page.keyboard.press('3');
     assert.deepEqual(await downloaded(page.getByRole('link', { name: 'report.txt' })), ['report.txt', 'done']);
@@ -131,7 +136,14 @@ const scenes = {
     await page.keyboard.press('1');
     await button('out/').waitFor();
     assert.deepEqual((await api('GET', 'sandboxes')).sandboxes.map(({ status }) => status).sort(), ['paused', 'running']);
-    await page.keyboard.press('j');
+    await page.keyboard.press('c');
+    const fork = (await api('GET', 'sandboxes')).sandboxes.find(({ status }) => status === 'paused');
+    await api('DELETE', `sandboxes/${fork.id}`);
+    await page.getByText('This sandbox is gone').waitFor();
+    await page.keyboard.type('print');
+    assert.deepEqual([await page.getByLabel('Code').inputValue(), await page.locator('#title').textContent()], ['print', 'Fork of base']);
+    await page.keyboard.press('Escape');
+    await page.keyboard.press('k');
     await page.locator('.has-code .output').getByText('42').waitFor();
     await button('Delete').click();
     await confirm('Delete');

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 
-use crate::tools::{Answer, Call, decode_base64, image_type};
+use crate::tools::{Answer, Call, check_image, decode_base64};
 
 pub(super) fn failure(message: &str) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(message)])
@@ -32,12 +32,12 @@ fn take_images(data: &mut Value) -> Vec<ContentBlock> {
         }
         // A guest chose both the type and the bytes, and a model's API would refuse a false pair.
         let bytes = decode_base64(mime, form.as_str().unwrap_or_default()).unwrap_or_default();
-        *form = match image_type(&bytes) {
-            Some(true_type) => {
+        *form = match check_image(&bytes) {
+            Ok(true_type) => {
                 images.push(ContentBlock::image(BASE64_STANDARD.encode(bytes), true_type));
                 format!("attached as image {}", images.len()).into()
             }
-            None => "left out, since it is not a PNG, JPEG, GIF or WebP image".into(),
+            Err(why) => format!("left out, since it {why}").into(),
         };
     }
     images

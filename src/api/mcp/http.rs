@@ -1,15 +1,16 @@
 //! MCP's streamable HTTP transport. Each account has sessions of its own.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
@@ -32,6 +33,19 @@ pub struct Endpoints(Arc<HashMap<String, Endpoint>>);
 struct Endpoint {
     service: StreamableHttpService<Server, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
+    /// For each session that has a request under way, what ends those.
+    endings: Mutex<HashMap<Option<HeaderValue>, Weak<CancellationToken>>>,
+}
+
+impl Endpoint {
+    fn ending_of(&self, session: Option<&HeaderValue>) -> Arc<CancellationToken> {
+        let mut endings = self.endings.lock();
+        endings.retain(|_, ending| ending.strong_count() > 0);
+        let known = endings.entry(session.cloned()).or_default();
+        let ending = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&ending);
+        ending
+    }
 }
 
 #[derive(Deserialize)]
@@ -68,6 +82,7 @@ impl Endpoints {
                 Endpoint {
                     service: StreamableHttpService::new(converse, sessions.clone(), config),
                     sessions,
+                    endings: Mutex::default(),
                 },
             )
         };
@@ -83,19 +98,21 @@ pub async fn serve(
     Extension(stopping): Extension<CancellationToken>,
     mut request: Request,
 ) -> Result<Response, ApiError> {
-    let Endpoint { service, sessions } = &endpoints.0[client.account()];
-    if !request.headers().contains_key("mcp-session-id")
-        && sessions.sessions.read().await.len() >= MAX_SESSIONS
-    {
+    let (endpoint, session) =
+        (&endpoints.0[client.account()], request.headers().get("mcp-session-id"));
+    let (Endpoint { service, sessions, .. }, ended) = (endpoint, endpoint.ending_of(session));
+    if session.is_none() && sessions.sessions.read().await.len() >= MAX_SESSIONS {
         let message =
             format!("the account has {MAX_SESSIONS} MCP sessions, which is the most; close some");
         return Err(Error::QuotaExceeded(message).into());
     }
-    request.extensions_mut().insert(Origin { public_url, sandbox_id });
+    let sandbox_id = sandbox_id.filter(|id| !id.is_empty());
+    request.extensions_mut().insert(Origin { public_url, sandbox_id, ended: ended.clone() });
     let method = request.method().clone();
     let response = service.handle(request).await.map(Body::new);
-    // The Python client takes rmcp's 202 for a failure, and says so.
     if method == Method::DELETE && response.status().is_success() {
+        ended.cancel();
+        // The Python client takes rmcp's 202 for a failure, and says so.
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     if method != Method::GET {

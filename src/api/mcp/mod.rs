@@ -3,6 +3,7 @@
 mod attend;
 mod content;
 pub(super) mod http;
+pub(super) mod stdio;
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,13 +13,11 @@ use rmcp::model::{
     PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
     ToolAnnotations,
 };
-use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use self::attend::{Parked, Underway};
-use super::extract::MAX_BODY;
 use crate::tools::{
     Account, Call, Caller, Conversation, DefaultSandbox, Definition, Effect, PublicUrl, TOOLS,
     Toolkit,
@@ -36,6 +35,8 @@ struct Origin {
     public_url: PublicUrl,
     /// The sandbox that the client's address names.
     sandbox_id: Option<String>,
+    /// The client has ended the conversation. rmcp would let its calls go on for some seconds.
+    ended: Arc<CancellationToken>,
 }
 
 struct Server {
@@ -44,22 +45,6 @@ struct Server {
     /// Over HTTP, each request brings its own.
     stdio: Option<Origin>,
     conversation: OnceLock<Arc<Conversation>>,
-}
-
-/// Serves one conversation, until standard input ends.
-pub async fn serve_stdio(account: Arc<Account>, public_url: PublicUrl) -> wasmtime::Result<()> {
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    let stdio = Some(Origin { public_url, sandbox_id: None });
-    let server =
-        Server { account, parked: Parked::default(), stdio, conversation: OnceLock::new() };
-    match server
-        .serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_BODY))
-        .await
-    {
-        // Some clients start a server only to ask which versions it speaks.
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        started => Ok(started?.waiting().await.map(drop)?),
-    }
 }
 
 /// From 2026-07-28 the protocol has no sessions, and a server cannot send requests.
@@ -77,7 +62,7 @@ impl Server {
     }
 
     fn caller(&self, context: &Context) -> Result<Caller, ErrorData> {
-        let Origin { public_url, sandbox_id } = self.origin(context)?.clone();
+        let Origin { public_url, sandbox_id, .. } = self.origin(context)?.clone();
         let begin = || {
             let client = context.client_info().map(|client| client.name).unwrap_or_default();
             Conversation::new(&client, self.stdio.is_none() && is_stateless(context))
@@ -86,7 +71,13 @@ impl Server {
             Some(id) => DefaultSandbox::Given(id),
             None => DefaultSandbox::Own(self.conversation.get_or_init(begin).clone()),
         };
-        Ok(Caller { account: self.account.clone(), via: "mcp", public_url, default_sandbox })
+        Ok(Caller {
+            account: self.account.clone(),
+            via: "mcp",
+            public_url,
+            is_url_fleeting: self.stdio.is_some(),
+            default_sandbox,
+        })
     }
 }
 
@@ -138,10 +129,13 @@ impl ServerHandler for Server {
             },
             None => {
                 let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
-                Underway::start(Call::new(self.caller(&context)?, tool, arguments.into()))
+                let place = context.extensions.get().cloned().unwrap_or_default();
+                Underway::start(Call::new(self.caller(&context)?, tool, arguments.into(), place))
             }
         };
-        Ok(underway.attend(&context, &self.parked).await)
+        let attending = underway.attend(&context, &self.parked);
+        let response = self.origin(&context)?.ended.run_until_cancelled(attending).await;
+        Ok(response.unwrap_or_else(|| content::failure("the conversation has ended").into()))
     }
 }
 

@@ -90,9 +90,15 @@ impl Recording {
         self.0.clone()
     }
 
-    /// The last thing that the call printed.
+    /// The last thing that the call printed, without its colours.
     pub fn last_line(&self) -> String {
-        self.0.state.lock().last_line.clone()
+        let line = self.0.state.lock().last_line.clone();
+        let mut parts = line.split("\x1b[");
+        let first = parts.next();
+        first
+            .into_iter()
+            .chain(parts.filter_map(|it| Some(it.split_once(char::is_alphabetic)?.1)))
+            .collect()
     }
 
     /// An event about this call.
@@ -155,6 +161,7 @@ impl State {
     fn fit(&mut self, bundle: &MimeBundle, mut room: usize) -> MimeBundle {
         let mut forms = BTreeMap::new();
         if let Some(plain) = bundle.get("text/plain") {
+            self.truncated |= plain.len() > TEXT_BYTES;
             forms.insert(
                 "text/plain".into(),
                 MimeData::Text(without_middle(plain, TEXT_BYTES).into()),

@@ -101,22 +101,28 @@ impl Checkpoints {
         let unknown = |what| {
             Error::Invalid(format!("{what}; the action list shows the checkpoints that there are"))
         };
-        match (self.id, self.name) {
-            (Some(id), _) => belljar.checkpoint(&id).await.map_err(|error| match error {
-                Error::NoCheckpoint(_) => unknown(format!("no checkpoint has the id {id:.64}")),
-                other => other,
-            }),
-            (None, Some(name)) => {
-                let found = all_of(belljar, sandbox)
-                    .await?
-                    .into_iter()
-                    .rfind(|it| it.name.as_ref() == Some(&name));
-                found.ok_or_else(|| {
-                    unknown(format!("this sandbox has no checkpoint named \"{name:.256}\""))
-                })
+        if let Some(id) = &self.id {
+            match belljar.checkpoint(id).await {
+                Err(Error::NoCheckpoint(_)) => {}
+                found => return found,
             }
-            (None, None) => Err(unknown("give the checkpoint's id or its name".into())),
         }
+        // Models also give a name as the id.
+        let name = match (self.id, self.name) {
+            (Some(id), Some(name)) if id != name => {
+                return Err(unknown(format!("no checkpoint has the id {id:.64}")));
+            }
+            (id, name) => {
+                id.or(name).ok_or_else(|| unknown("give the checkpoint's id or its name".into()))?
+            }
+        };
+        let found =
+            all_of(belljar, sandbox).await?.into_iter().rfind(|it| it.name.as_ref() == Some(&name));
+        found.ok_or_else(|| {
+            unknown(format!(
+                "there is no checkpoint with the id or, in this sandbox, the name \"{name:.256}\""
+            ))
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use crate::guest::{MimeBundle, MimeData};
 use crate::sandbox::{Error, Language, Run, Timeout};
 use crate::tools::arguments::lenient;
 use crate::tools::definition::Tool;
@@ -102,11 +103,18 @@ async fn execute(call: &Call, run: Run, timeout: Option<Timeout>) -> Result<Answ
     let language = run.language;
     let mut execution =
         call.run(&sandbox, Run { timeout: timeout.unwrap_or_default(), ..run }).await?;
-    // A table's HTML says no more than its text does, in several times the tokens.
-    for bundle in execution.displays.iter_mut().chain(&mut execution.result) {
-        if bundle.get("text/plain").is_some() {
-            bundle.0.remove("text/html");
-        }
-    }
+    execution.displays.iter_mut().chain(&mut execution.result).for_each(spare_tokens);
     Ok(answer_for(&execution, language))
+}
+
+/// Leaves out the forms that would cost a model many tokens and tell it nothing.
+fn spare_tokens(bundle: &mut MimeBundle) {
+    if bundle.get("application/vnd.plotly.v1+json").is_some() {
+        let note = "A Plotly figure, which you cannot see. Use matplotlib to look, or write_html() to hand it over.";
+        bundle.0 = [("text/plain".into(), MimeData::Text(note.into()))].into();
+    }
+    // The text of an object that has only HTML to show is its bare `repr`.
+    if bundle.get("text/plain").is_some_and(|plain| !plain.starts_with('<')) {
+        bundle.0.remove("text/html");
+    }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::sandbox::{Entry, Error, ExpiresIn};
+use crate::sandbox::{Entry, Error, ExpiresIn, HomePath};
 use crate::tools::arguments::{decode_base64, lenient};
 use crate::tools::definition::Tool;
 use crate::tools::{Answer, Call, Effect};
@@ -38,7 +38,7 @@ impl Tool for WriteFile {
         and size.";
 
     async fn call(self, call: &Call) -> Result<Answer, Error> {
-        if self.path.is_empty() || self.path.ends_with('/') {
+        if self.path.ends_with('/') || HomePath::new(&self.path)? == HomePath::new("")? {
             return Err(Error::Invalid("path names a folder; end it with the file's name".into()));
         }
         let contents = match self.encoding {
@@ -130,6 +130,10 @@ impl Tool for PublishArtifact {
     async fn call(self, call: &Call) -> Result<Answer, Error> {
         let (sandbox, _alive) = call.sandbox().await?;
         let artifact = sandbox.publish(&self.path, self.expires_in.unwrap_or_default()).await?;
-        Ok(json!(call.caller.public_url.publishing(artifact)).into())
+        let mut data = json!(call.caller.public_url.publishing(artifact));
+        if call.caller.is_url_fleeting {
+            data["notice"] = "The url works only until the user closes this client, so tell them to download it now.".into();
+        }
+        Ok(data.into())
     }
 }

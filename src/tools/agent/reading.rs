@@ -14,7 +14,8 @@ use crate::sandbox::events::TextDecoder;
 use crate::sandbox::{Download, Error, HomePath};
 use crate::tools::arguments::lenient;
 use crate::tools::definition::Tool;
-use crate::tools::excerpt::{IMAGE_BYTES, image_type};
+use crate::tools::excerpt::IMAGE_BYTES;
+use crate::tools::images::{check_image, is_image};
 use crate::tools::{Answer, Call, Effect};
 use crate::vfs::FsError;
 
@@ -50,24 +51,31 @@ impl Tool for ReadFile {
             download => download?,
         };
         let first = pieces.try_next().await?.unwrap_or_default();
-        let image = image_type(&first);
+        let (is_image, is_pdf) = (is_image(&first), first.starts_with(b"%PDF-"));
+        let line_end = if first.contains(&b'\r') && !first.contains(&b'\n') { '\r' } else { '\n' };
         let mut pieces = stream::iter([Ok(first)]).chain(pieces).boxed();
         let mut data = json!({ "path": path.as_str(), "size": size });
 
-        if let Some(mime) = image {
+        if is_image {
             if size > MAX_IMAGE {
                 return Err(Error::TooLarge(format!(
                     "{path} has {size} bytes, and an image may have {MAX_IMAGE}; make a smaller copy with Pillow"
                 )));
             }
             let bytes = Download { size, stream: pieces }.into_bytes().await?;
+            let mime =
+                check_image(&bytes).map_err(|why| Error::Invalid(format!("{path} {why}")))?;
             data["results"] = json!([{ mime: BASE64_STANDARD.encode(bytes) }]);
             return Ok(data.into());
         }
 
         let offset = self.offset.unwrap_or(0);
-        let mut page =
-            Page { offset, limit: self.limit.map_or(u64::MAX, u64::from), ..Page::default() };
+        let mut page = Page {
+            offset,
+            line_end,
+            limit: self.limit.map_or(u64::MAX, u64::from),
+            ..Page::default()
+        };
         let mut decoder = TextDecoder::for_file();
         while !page.is_full {
             let piece = pieces.try_next().await?;
@@ -76,7 +84,7 @@ impl Tool for ReadFile {
                 break;
             }
         }
-        if page.text.contains('\0') {
+        if is_pdf || page.text.contains('\0') {
             return Err(Error::Invalid(format!(
                 "{path} is a binary file of {size} bytes; open it in python_context, with a library for its format"
             )));
@@ -90,6 +98,7 @@ impl Tool for ReadFile {
 struct Page {
     offset: u64,
     limit: u64,
+    line_end: char,
     text: String,
     /// How many lines have ended, skipped ones included.
     lines: u64,
@@ -101,14 +110,14 @@ struct Page {
 
 impl Page {
     fn add(&mut self, text: &str) {
-        for part in text.split_inclusive('\n') {
+        for part in text.split_inclusive(self.line_end) {
             if self.lines >= self.offset {
                 self.is_full = self.lines - self.offset == self.limit || !self.try_to_fit(part);
                 if self.is_full {
                     return;
                 }
             }
-            self.is_inside_line = !part.ends_with('\n');
+            self.is_inside_line = !part.ends_with(self.line_end);
             self.lines += u64::from(!self.is_inside_line);
         }
     }
@@ -118,7 +127,7 @@ impl Page {
         let room = PAGE_BYTES - self.text.len();
         if part.len() <= room {
             self.text += part;
-        } else if let Some(end) = self.text.rfind('\n') {
+        } else if let Some(end) = self.text.rfind(self.line_end) {
             self.text.truncate(end + 1);
         } else {
             self.text += &part[..part.floor_char_boundary(room)];

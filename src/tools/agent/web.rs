@@ -34,6 +34,7 @@ impl Tool for WebSearch {
         let account = &call.caller.account;
         let (searcher, query) = (searcher(account)?, Query::new(&self.query)?);
         let (sandbox, _alive) = call.sandbox().await?;
+        call.let_others_start();
         let charge = Charge {
             account: account.belljar.account().into(),
             allowances: account.plan.searches.iter().copied().map(Into::into).collect(),
@@ -111,10 +112,11 @@ impl Tool for WebFetch {
 
     async fn call(self, call: &Call) -> Result<Answer, Error> {
         let (fetcher, (sandbox, _alive)) = (fetcher(&call.caller.account)?, call.sandbox().await?);
+        call.let_others_start();
         let sandbox = &sandbox;
         let ask =
             |url: String, patience| async move { call.ask_to_fetch(sandbox, &url, patience).await };
-        let Page { url, title, text } = fetcher.fetch(&self.url, ask).await?;
+        let Page { url, title, text } = sandbox.while_alive(fetcher.fetch(&self.url, ask)).await?;
 
         let start = text.floor_char_boundary(self.offset.unwrap_or(0));
         let mut part = &text[start..text.floor_char_boundary(start + PAGE_BYTES)];

@@ -10,6 +10,8 @@ use std::str::FromStr;
 use futures_util::future::BoxFuture;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
+use super::AllowedHost;
+
 /// From IANA's registry of special-purpose addresses, with multicast, and a cloud's own endpoint.
 const SPECIAL_V4: [([u8; 4], u32); 15] = [
     ([0, 0, 0, 0], 8),
@@ -54,11 +56,10 @@ impl FromStr for Pin {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (host, address) = text.split_once('=').unwrap_or_default();
-        let address = address
-            .trim()
-            .parse()
-            .map_err(|_| "use HOST=ADDRESS, such as wiki.example.com=10.0.0.7")?;
-        Ok(Self { host: host.trim().to_ascii_lowercase(), address })
+        let host = host.parse().ok().and_then(AllowedHost::into_plain_name);
+        let pin =
+            host.zip(address.trim().parse().ok()).map(|(host, address)| Self { host, address });
+        pin.ok_or("use HOST=ADDRESS with no port, such as wiki.example.com=10.0.0.7")
     }
 }
 
@@ -76,7 +77,11 @@ impl Resolver {
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         let (host, look_up) = (name.as_str().to_owned(), self.look_up);
-        let pinned = self.pins.iter().find(|pin| pin.host == host).map(|pin| vec![pin.address]);
+        let pinned = self
+            .pins
+            .iter()
+            .find(|pin| pin.host == host.trim_end_matches('.'))
+            .map(|pin| vec![pin.address]);
         Box::pin(async move {
             let addresses = match pinned {
                 Some(addresses) => addresses,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
+use tokio::sync::Semaphore;
 
 use super::addresses::{NotPublic, is_public};
 use super::hosts::host_of;
@@ -16,6 +17,9 @@ use crate::sandbox::Error;
 const MAX_REDIRECTS: usize = 5;
 const MAX_URL: usize = 4096;
 const MAX_HOSTS_NAMED: usize = 30;
+
+/// Each takes a core, and several times its page in memory, and cannot be cancelled.
+static CONVERSIONS: Semaphore = Semaphore::const_new(2);
 
 pub struct Fetcher {
     client: Client,
@@ -76,10 +80,12 @@ impl Fetcher {
                         .map_err(|why| failed(format!("redirects elsewhere, and {why}")))?;
                 }
                 Reply::Body(format, bytes) => {
-                    let address = url.clone();
-                    let page =
-                        tokio::task::spawn_blocking(move || Page::new(address, &format, &bytes))
-                            .await;
+                    let (address, turn) = (url.clone(), CONVERSIONS.acquire().await);
+                    let page = tokio::task::spawn_blocking(move || {
+                        let _turn = turn;
+                        Page::new(address, &format, &bytes)
+                    });
+                    let page = page.await;
                     return page.map_err(|error| Error::Host(error.into()))?.map_err(failed);
                 }
             }

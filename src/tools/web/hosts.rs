@@ -25,8 +25,12 @@ impl FromStr for AllowedHost {
         // Each scheme hides its own default port.
         let (url, other) = (parse("http")?, parse("https")?);
         let is_wildcard = name != text;
-        if name.contains(['*', '/', '\\', '?', '#', '@']) || (is_wildcard && url.domain().is_none())
-        {
+        let is_label = |label: &str| {
+            !label.is_empty()
+                && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
+        };
+        let is_name = url.domain().map_or(!is_wildcard, |_| host_of(&url).split('.').all(is_label));
+        if !is_name || name.contains(['/', '\\', '?', '#', '@']) {
             return Err(ADVICE);
         }
         Ok(Self { is_wildcard, host: host_of(&url).into(), port: url.port().or(other.port()) })
@@ -34,6 +38,11 @@ impl FromStr for AllowedHost {
 }
 
 impl AllowedHost {
+    /// Unless it has a wildcard or a port.
+    pub(super) fn into_plain_name(self) -> Option<String> {
+        (!self.is_wildcard && self.port.is_none()).then_some(self.host)
+    }
+
     pub(super) fn allows(&self, url: &Url) -> bool {
         let is_named = match host_of(url).strip_suffix(&self.host) {
             Some(rest) if self.is_wildcard => rest.len() > 1 && rest.ends_with('.'),
@@ -94,6 +103,8 @@ mod tests {
             "https://docs.test",
             "docs.test/path",
             "a b",
+            ".docs.test",
+            "a.test;b.test",
             "u@docs.test",
             "*.1.0.0.0",
         ] {

@@ -1,15 +1,13 @@
 //! Turns what a server sent into text for a model.
 
-use encoding_rs::{Encoding, UTF_8};
-use html5gum::{Token, Tokenizer};
-use mime_guess::Mime;
-use mime_guess::mime::CHARSET;
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use reqwest::Url;
 
-use super::markdown;
+use super::markdown::{self, Token, tokens};
 
 /// How far into a page browsers look for its `<meta charset>`.
 const PRESCAN: usize = 1024;
+const TEXT_SYNTAXES: [&str; 7] = ["json", "ndjson", "xml", "javascript", "yaml", "toml", "sh"];
 
 pub struct Page {
     /// After any redirects.
@@ -24,21 +22,16 @@ pub(super) struct Format {
 }
 
 impl Format {
+    /// As forgiving as browsers are, since servers send this header in many faulty forms.
     pub fn new(content_type: &str) -> Result<Self, String> {
-        let is_text = |mime: &Mime| {
-            let syntax = mime.suffix().unwrap_or(mime.subtype());
-            mime.type_() == "text"
-                || ["json", "x-ndjson", "xml", "javascript", "yaml", "toml"]
-                    .contains(&syntax.as_str())
-        };
-        let mime = content_type.parse().ok().filter(is_text);
-        let mime = mime.ok_or_else(|| {
-            format!("is {content_type:.100}, and only pages and text can be read")
-        })?;
-        Ok(Self {
-            is_html: ["html", "xhtml"].contains(&mime.subtype().as_str()),
-            encoding: charset(&mime),
-        })
+        let essence =
+            content_type.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();
+        let syntax = essence.rsplit(['/', '+']).next().unwrap_or_default().trim_start_matches("x-");
+        if !essence.starts_with("text/") && !TEXT_SYNTAXES.contains(&syntax) {
+            return Err(format!("is {essence:.100}, and only pages and text can be read"));
+        }
+        let is_html = ["text/html", "application/xhtml+xml"].contains(&&*essence);
+        Ok(Self { is_html, encoding: charset(content_type) })
     }
 }
 
@@ -46,7 +39,8 @@ impl Page {
     pub(super) fn new(url: Url, format: &Format, bytes: &[u8]) -> Result<Self, String> {
         let own =
             || format.is_html.then(|| declared_encoding(&bytes[..bytes.len().min(PRESCAN)]))?;
-        let (text, ..) = format.encoding.or_else(own).unwrap_or(UTF_8).decode(bytes);
+        let undeclared = || if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        let (text, ..) = format.encoding.or_else(own).unwrap_or_else(undeclared).decode(bytes);
         if format.is_html {
             let (title, text) = markdown::convert(&text, &url)?;
             return Ok(Self { url, title, text });
@@ -58,20 +52,17 @@ impl Page {
     }
 }
 
-fn charset(mime: &Mime) -> Option<&'static Encoding> {
-    Encoding::for_label(mime.get_param(CHARSET)?.as_str().as_bytes())
+fn charset(content_type: &str) -> Option<&'static Encoding> {
+    let mut parameters = content_type.split([';', ',']).filter_map(|it| it.split_once('='));
+    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+    Encoding::for_label(label.trim_matches([' ', '"', '\'']).as_bytes())
 }
 
 fn declared_encoding(html: &[u8]) -> Option<&'static Encoding> {
-    let declared = Tokenizer::new(html).flatten().find_map(|token| match token {
-        Token::StartTag(tag) if tag.name == b"meta" => match tag
-            .attributes
-            .get(b"charset".as_slice())
-        {
-            Some(label) => Encoding::for_label(label),
-            None => charset(
-                &str::from_utf8(tag.attributes.get(b"content".as_slice())?).ok()?.parse().ok()?,
-            ),
+    let declared = tokens(&String::from_utf8_lossy(html)).find_map(|token| match token {
+        Token::Start(tag) if tag.name == "meta" => match tag.get("charset") {
+            Some(label) => Encoding::for_label(label.as_bytes()),
+            None => charset(tag.get("content")?),
         },
         _ => None,
     });

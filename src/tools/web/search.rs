@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use html5gum::{Token, Tokenizer};
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
@@ -11,6 +10,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::body;
+use super::markdown::{Token, on_one_line, tokens};
 use crate::packages::client_builder;
 use crate::sandbox::{Error, blocking, now};
 use crate::store::{Charge, Ledger, Refusal};
@@ -135,7 +135,9 @@ impl Searcher {
 impl Provider {
     fn request(&self, client: &Client, Query(words): &Query<'_>) -> RequestBuilder {
         let at = |base: &Url, path: &[&str], parameters: &[(&str, &str)]| {
-            let mut url = base.clone();
+            // The operator may have given the endpoint itself.
+            let (mut url, endpoint) = (base.clone(), format!("/{}", path.join("/")));
+            url.set_path(base.path().trim_end_matches('/').trim_end_matches(&endpoint));
             url.path_segments_mut()
                 .expect("an HTTP address has a path")
                 .pop_if_empty()
@@ -188,8 +190,7 @@ impl Provider {
             }
         };
         let line = |text: Option<String>, most: usize| {
-            let text =
-                plain(&text.unwrap_or_default()).split_whitespace().collect::<Vec<_>>().join(" ");
+            let text = on_one_line(&plain(&text.unwrap_or_default()));
             if text.chars().count() > most { format!("{text:.most$}…") } else { text }
         };
         let found = |Listed { title, url, content, description }| {
@@ -209,9 +210,6 @@ impl Provider {
 /// Turns references such as `&#x27;` into their characters.
 fn unescaped(html: &str) -> String {
     let without_tags = html.replace('<', "&lt;");
-    let text = |token| match token {
-        Token::String(text) => Some(String::from_utf8_lossy(&text).into_owned()),
-        _ => None,
-    };
-    Tokenizer::new(&without_tags).flatten().filter_map(text).collect()
+    let text = |token| if let Token::Text(text) = token { Some(text) } else { None };
+    tokens(&without_tags).filter_map(text).collect()
 }

@@ -3,20 +3,22 @@
 //! No tree is built: the standard algorithm for that takes quadratic time and memory on some pages,
 //! and a stranger wrote this one.
 
+mod literal;
 mod table;
+mod tokens;
 mod writer;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use reqwest::Url;
 
+use self::literal::{Kind, Literal};
 use self::table::Table;
-use self::writer::{Marks, Writer};
+use self::tokens::Tag;
+pub(super) use self::tokens::{Token, tokens};
+use self::writer::{MAX_TEXT, Marks, Writer};
 
 const MAX_DEPTH: usize = 200;
-const MAX_TEXT: usize = 8 << 20;
 const MAX_LINK: usize = 2000;
 
 const VOID: &[&str] = &[
@@ -24,18 +26,8 @@ const VOID: &[&str] = &[
     "wbr",
 ];
 const UNREAD: &[&str] = &[
-    "script",
-    "style",
-    "template",
-    "noscript",
-    "noembed",
-    "noframes",
-    "svg",
-    "iframe",
-    "select",
-    "textarea",
-    "nav",
-    "annotation",
+    "script", "style", "template", "noscript", "noembed", "noframes", "svg", "iframe", "select",
+    "textarea", "nav",
 ];
 const BLOCKS: &[&str] = &[
     "address",
@@ -75,11 +67,9 @@ struct Open {
 enum Role {
     Plain,
     Unread,
-    Title,
     Main,
     Marked,
-    /// It has a line's worth of text, or more, that is to be kept as it is.
-    Code,
+    Literal,
     /// With the number of its next item, if they have numbers.
     List(Option<i64>),
     Table,
@@ -91,83 +81,81 @@ struct Converter {
     open: Vec<Open>,
     writer: Writer,
     is_unread: bool,
-    /// The text of the title or the code that is open.
-    literal: Option<String>,
+    literal: Option<Literal>,
     title: Option<String>,
-    /// Only the outermost is laid out.
+    /// The innermost, unless it has turned out to be only for layout.
     table: Option<Table>,
     main: Option<Range<usize>>,
 }
 
 /// Gives its title, and its `<main>` if it has one or else all of it.
 pub(super) fn convert(html: &str, url: &Url) -> Result<(Option<String>, String), String> {
-    let mut emitter = DefaultEmitter::default();
-    emitter.naively_switch_states(true);
     let (open, writer, is_unread, literal, title, table, main) = Default::default();
     let mut converter =
         Converter { base: url.clone(), open, writer, is_unread, literal, title, table, main };
-    for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
+    for token in tokens(html) {
         match token {
-            Token::StartTag(tag) => converter.start(&tag),
-            Token::EndTag(tag) => converter.end(&String::from_utf8_lossy(&tag.name)),
-            Token::String(text) => converter.text(&String::from_utf8_lossy(&text)),
-            _ => {}
-        }
-        if converter.writer.len() > MAX_TEXT {
-            return Err(format!("has more than {MAX_TEXT} bytes of text and links"));
+            _ if converter.writer.is_full() => break,
+            Token::Start(tag) => converter.start(&tag),
+            Token::End(name) => converter.end(&name),
+            Token::Text(text) => converter.text(&text),
         }
     }
     converter.close_from(0);
-    let text = converter.writer.finish();
+    let text = converter
+        .writer
+        .finish()
+        .ok_or(format!("has more than {MAX_TEXT} bytes of text and links"))?;
     let main =
         converter.main.and_then(|range| text.get(range)).filter(|main| !main.trim().is_empty());
     Ok((converter.title, main.unwrap_or(&text).trim().into()))
 }
 
-fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Option<Cow<'a, str>> {
-    tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value))
-}
-
-fn number(tag: &StartTag<()>, name: &str) -> Option<u16> {
-    attribute(tag, name)?.trim().parse().ok()
+pub(super) fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl Converter {
     fn text(&mut self, text: &str) {
         match &mut self.literal {
             _ if self.is_unread => {}
-            Some(literal) => *literal += text,
+            Some(literal) => literal.push(text),
             None => self.writer.text(text),
         }
     }
 
-    fn start(&mut self, tag: &StartTag<()>) {
-        let name = String::from_utf8_lossy(&tag.name).into_owned();
-        self.close_what_it_ends(&name);
-        let is_empty = VOID.contains(&&*name) || (tag.self_closing && name != "script");
-        let role = attribute(tag, "role").unwrap_or_default();
-        let is_unread = UNREAD.contains(&&*name)
-            || ["navigation", "contentinfo"].contains(&&*role)
-            || attribute(tag, "hidden").is_some_and(|value| value != "until-found");
+    fn start(&mut self, tag: &Tag) {
+        let name = &*tag.name;
+        self.close_what_it_ends(name);
+        let is_empty = VOID.contains(&name) || tag.is_self_closing;
+        let is_unread = UNREAD.contains(&name)
+            || tag.is_hidden()
+            || matches!(tag.get("role"), Some("navigation" | "contentinfo"))
+            || (self.literal.is_some() && Literal::leaves_out(tag));
         let role = match &mut self.literal {
             _ if self.is_unread => Role::Plain,
             _ if is_unread && is_empty => return,
             _ if is_unread => Role::Unread,
             Some(literal) => {
-                let starts_line = name == "div" && !literal.ends_with('\n');
-                literal.extend((name == "br" || starts_line).then_some('\n'));
+                literal.start(tag);
                 Role::Plain
             }
-            None if is_empty => return self.write_empty(&name, tag),
-            None if self.open.len() >= MAX_DEPTH => return self.break_for(&name),
+            None if is_empty => return self.write_empty(tag),
+            None if self.open.len() >= MAX_DEPTH => return self.break_for(name),
             None => {
-                self.break_for(&name);
-                self.begin(if role == "main" { "main" } else { &name }, tag)
+                // No row of data could hold these.
+                if matches!(name, "table" | "pre" | "h1" | "h2" | "h3")
+                    && self.table.take().is_some()
+                {
+                    self.writer.give_up_row();
+                }
+                self.break_for(name);
+                self.begin(tag)
             }
         };
         self.is_unread |= matches!(role, Role::Unread);
         if !is_empty && (self.open.len() < MAX_DEPTH || matches!(role, Role::Unread)) {
-            self.open.push(Open { name, role });
+            self.open.push(Open { name: name.into(), role });
         }
     }
 
@@ -191,46 +179,42 @@ impl Converter {
         }
     }
 
-    fn write_empty(&mut self, name: &str, tag: &StartTag<()>) {
-        self.break_for(name);
-        match name {
-            "base" => self.base = self.address(tag, "href").unwrap_or(self.base.clone()),
-            "img" => {
-                let Some(alt) = attribute(tag, "alt").filter(|alt| !alt.trim().is_empty()) else {
-                    return;
-                };
-                match self.address(tag, "src") {
-                    Some(source) => self.writer.text(&format!("![{}]({source})", alt.trim())),
-                    None => self.writer.text(&alt),
-                }
+    fn write_empty(&mut self, tag: &Tag) {
+        self.break_for(&tag.name);
+        match (&*tag.name, tag.get("alt").unwrap_or_default().trim()) {
+            ("base", _) => self.base = self.address(tag, "href").unwrap_or(self.base.clone()),
+            ("img", alt) if !alt.is_empty() => match self.address(tag, "src") {
+                Some(source) => self.writer.text(&format!("![{alt}]({source})")),
+                None => self.writer.text(alt),
+            },
+            ("td" | "th", _) => {
+                self.begin(tag);
+                self.writer.is_in_cell = false;
             }
             _ => {}
         }
     }
 
-    fn begin(&mut self, name: &str, tag: &StartTag<()>) -> Role {
-        let marks = match (name, &mut self.table) {
-            ("title" | "pre" | "code", _) => {
-                self.literal = Some(String::new());
-                return if name == "title" { Role::Title } else { Role::Code };
-            }
-            ("main", _) => {
+    fn begin(&mut self, tag: &Tag) -> Role {
+        self.literal = Literal::begin(tag);
+        let marks = match (&*tag.name, &mut self.table) {
+            _ if self.literal.is_some() => return Role::Literal,
+            (name, _) if name == "main" || tag.get("role") == Some("main") => {
                 self.main.get_or_insert(self.writer.len()..self.writer.len());
                 return Role::Main;
             }
             ("ul", _) => return Role::List(None),
-            ("ol", _) => return Role::List(Some(number(tag, "start").unwrap_or(1).into())),
-            ("table", None) if attribute(tag, "role").is_none_or(|role| role != "presentation") => {
+            ("ol", _) => return Role::List(Some(tag.number("start").unwrap_or(1).into())),
+            ("table", _) if tag.get("role") != Some("presentation") => {
                 self.table = Some(Table::default());
                 return Role::Table;
             }
-            ("td" | "th", Some(table)) if !self.writer.is_in_cell => {
-                table.begin_cell(&mut self.writer, number(tag, "colspan"), number(tag, "rowspan"));
+            ("td" | "th", Some(table)) => {
+                table.begin_cell(&mut self.writer, tag.number("colspan"), tag.number("rowspan"));
                 return Role::Cell;
             }
             ("a", _) => {
-                let is_on_this_page =
-                    attribute(tag, "href").is_some_and(|href| href.starts_with('#'));
+                let is_on_this_page = tag.get("href").is_some_and(|href| href.starts_with('#'));
                 let Some(url) = self.address(tag, "href").filter(|_| !is_on_this_page) else {
                     return Role::Plain;
                 };
@@ -242,9 +226,10 @@ impl Converter {
             ("b" | "strong", _) => Marks::Around("**", "**".into()),
             ("i" | "em", _) => Marks::Around("*", "*".into()),
             ("s" | "del", _) => Marks::Around("~~", "~~".into()),
-            ("sup", _) => Marks::Around("^", String::new()),
+            ("sup", _) => Marks::Around("^(", ")".into()),
+            ("sub", _) => Marks::Around("_(", ")".into()),
             ("blockquote", _) => Marks::Margin { first: "> ".into(), rest: "> ".into() },
-            ("h1" | "h2" | "h3" | "h4" | "h5" | "h6", _) => {
+            (name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6"), _) => {
                 let level = usize::from(name.as_bytes()[1] - b'0');
                 Marks::Margin { first: "#".repeat(level) + " ", rest: String::new() }
             }
@@ -267,21 +252,18 @@ impl Converter {
         }
     }
 
-    fn address(&self, tag: &StartTag<()>, name: &str) -> Option<Url> {
-        let url =
-            self.base.join(&attribute(tag, name).filter(|text| text.len() <= MAX_LINK)?).ok()?;
+    fn address(&self, tag: &Tag, name: &str) -> Option<Url> {
+        let url = self.base.join(tag.get(name).filter(|text| text.len() <= MAX_LINK)?).ok()?;
         (["http", "https", "mailto"].contains(&url.scheme()) && url.as_str().len() <= MAX_LINK)
             .then_some(url)
     }
 
     fn break_for(&mut self, name: &str) {
         let is_sublist = ["ul", "ol"].contains(&name) && self.open.iter().any(|it| it.name == "li");
-        if let Some(table) = self.table.as_mut().filter(|_| name == "tr" && !self.writer.is_in_cell)
-        {
-            table.end_row(&mut self.writer);
-        }
-        match name {
-            "td" | "th" => self.writer.text(" "),
+        match (name, &mut self.table) {
+            ("td" | "th", Some(_)) => {}
+            ("td" | "th", None) => self.writer.break_lines(1),
+            ("tr", Some(table)) => table.end_row(&mut self.writer),
             _ if LINES.contains(&name) || is_sublist => self.writer.break_lines(1),
             _ if BLOCKS.contains(&name) => self.writer.break_lines(2),
             _ => {}
@@ -301,29 +283,30 @@ impl Converter {
             match role {
                 Role::Plain | Role::List(_) => {}
                 Role::Unread => self.is_unread = false,
-                Role::Title => {
-                    let words = self
-                        .literal
-                        .take()
-                        .unwrap_or_default()
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" ");
-                    self.title.get_or_insert(format!("{words:.300}"));
-                }
                 Role::Main => {
                     self.main = self.main.take().map(|main| main.start..self.writer.len())
                 }
                 Role::Marked => self.writer.pop(),
-                Role::Code => {
-                    self.writer.code(&self.literal.take().unwrap_or_default(), name == "pre")
-                }
+                Role::Literal => self.write_literal(),
                 Role::Table => self.table.take().unwrap_or_default().end_row(&mut self.writer),
                 Role::Cell => self.writer.is_in_cell = false,
             }
-            if !self.is_unread && self.literal.is_none() {
-                self.break_for(&name);
+            match &mut self.literal {
+                _ if self.is_unread => {}
+                Some(literal) => literal.end(&name),
+                None => self.break_for(&name),
             }
+        }
+    }
+
+    fn write_literal(&mut self) {
+        let Some(Literal { kind, text, .. }) = self.literal.take() else { return };
+        match kind {
+            Kind::Title => {
+                _ = self.title.get_or_insert_with(|| format!("{:.300}", on_one_line(&text)))
+            }
+            Kind::Formula => self.writer.text(&format!("${}$", text.trim())),
+            code => self.writer.code(&text, code == Kind::CodeBlock),
         }
     }
 }

@@ -34,6 +34,7 @@ impl Table {
         }
         self.taken.iter_mut().for_each(|rows| *rows = rows.saturating_sub(1));
         self.column = 0;
+        writer.break_lines(1);
     }
 
     fn pass_taken_columns(&mut self, writer: &mut Writer) {

@@ -1,5 +1,6 @@
 //! Lays Markdown out. Marks and breaks wait for text, so that empty elements leave nothing behind.
 
+pub(super) const MAX_TEXT: usize = 8 << 20;
 /// A deeper one would only let a small page make a large text.
 const MAX_MARGIN: usize = 40;
 
@@ -26,8 +27,19 @@ impl Writer {
         self.out.len()
     }
 
-    pub fn finish(self) -> String {
-        self.out
+    pub fn is_full(&self) -> bool {
+        self.out.len() > MAX_TEXT
+    }
+
+    /// None if it did not all fit.
+    pub fn finish(self) -> Option<String> {
+        (!self.is_full()).then_some(self.out)
+    }
+
+    /// Takes back the bars of the cells that have nothing in them yet.
+    pub fn give_up_row(&mut self) {
+        self.out.truncate(self.out.trim_end_matches(['|', ' ']).trim_end_matches('\n').len());
+        self.is_in_cell = false;
     }
 
     pub fn push(&mut self, marks: Marks) {
@@ -77,12 +89,17 @@ impl Writer {
             let (ticks, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
             return self.text(&format!("{ticks}{gap}{}{gap}{ticks}", code.trim()));
         }
+        self.break_lines(2);
         let fence = "`".repeat(longest.max(2) + 1);
         for line in [&*fence].into_iter().chain(code.trim_matches('\n').lines()).chain([&*fence]) {
+            if self.is_full() {
+                return;
+            }
             self.begin_word();
             self.out += line;
             self.break_lines(1);
         }
+        self.break_lines(2);
     }
 
     pub fn verbatim(&mut self, text: &str) {
