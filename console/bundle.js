@@ -59,9 +59,12 @@ function framed(html, fallback) {
     documentElement.style.colorScheme = getComputedStyle(holder).colorScheme;
     // From nothing each time, or content that is as tall as its frame would grow for ever.
     const fit = () => {
+      // Its place is kept meanwhile, so that the page does not scroll.
+      holder.style.minHeight = frame.style.height;
       frame.style.height = '0';
       frame.style.height = `${Math.min(documentElement.scrollHeight, MAX_HEIGHT)}px`;
       frame.style.height = `${2 * frame.clientHeight - documentElement.clientHeight}px`;
+      holder.style.minHeight = '';
     };
     let width = 0;
     new ResizeObserver(() => width !== (width = holder.clientWidth) && requestAnimationFrame(fit)).observe(holder);

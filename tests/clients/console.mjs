@@ -64,6 +64,8 @@ const scenes = {
     assert.ok((await lastCall().locator('iframe').boundingBox()).height > 40);
 
     await tool('checkpoint', { action: 'create', name: 'good', memory: true });
+    await lastCall().getByText('create good').waitFor();
+    await page.waitForFunction((list) => list.scrollTop > 0 && list.scrollHeight - list.scrollTop - list.clientHeight < 2, await page.$('#timeline'));
     await tool('python_context', { code: 'del frame; os.remove("go"); 1 / 0' });
     await lastCall().locator('.failure').getByText('ZeroDivisionError').waitFor();
     await page.keyboard.press('2');
