@@ -127,7 +127,22 @@ fn answer(mut stream: TcpStream, head: &str) -> Result<()> {
             let mut encoder = GzEncoder::new(reply("200 OK", &gzip, b"")?, Compression::best());
             encoder.write_all(PAGE.as_bytes()).and_then(|()| encoder.finish())
         }
-        // These three go on until the client hangs up.
+        "/large" => {
+            let mut encoder = GzEncoder::new(reply("200 OK", &gzip, b"")?, Compression::best());
+            encoder.write_all(&vec![b' '; (5 << 20) + 1]).and_then(|()| encoder.finish())
+        }
+        "/half-compressed" => {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+            encoder.write_all(PAGE.as_bytes())?;
+            reply("200 OK", &gzip, &encoder.finish()?[..100])
+        }
+        // These go on until the client hangs up.
+        "/empty-blocks" => {
+            let mut stream = reply("200 OK", &gzip, &[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3])?;
+            loop {
+                stream.write_all(&[0, 0, 0, 0xff, 0xff].repeat(1 << 16))?;
+            }
+        }
         "/bomb" => {
             let mut encoder = GzEncoder::new(reply("200 OK", &gzip, b"")?, Compression::best());
             loop {

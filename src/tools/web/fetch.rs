@@ -11,7 +11,6 @@ use super::addresses::{NotPublic, is_public};
 use super::hosts::host_of;
 use super::page::Format;
 use super::{AllowedHost, Page, Resolver, body};
-use crate::packages::client_builder;
 use crate::sandbox::Error;
 
 const MAX_REDIRECTS: usize = 5;
@@ -42,7 +41,7 @@ impl Fetcher {
         approval: Option<Duration>,
     ) -> reqwest::Result<Self> {
         // A proxy would do the lookup, and so get round the resolver.
-        let client = client_builder()
+        let client = body::client_builder()
             .no_proxy()
             .redirect(Policy::none())
             .dns_resolver(resolver)

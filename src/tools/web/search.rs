@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::body;
 use super::markdown::{Token, on_one_line, tokens};
-use crate::packages::client_builder;
 use crate::sandbox::{Error, blocking, now};
 use crate::store::{Charge, Ledger, Refusal};
 
@@ -83,8 +82,10 @@ impl<'a> Query<'a> {
 impl Searcher {
     pub fn new(provider: Provider, ledger: Ledger, timeout: Duration) -> reqwest::Result<Self> {
         // A redirect would take the key along, and a retry would be a search that was not counted.
-        let client =
-            client_builder().redirect(Policy::none()).retry(reqwest::retry::never()).build()?;
+        let client = body::client_builder()
+            .redirect(Policy::none())
+            .retry(reqwest::retry::never())
+            .build()?;
         Ok(Self { provider, client, ledger: ledger.into(), timeout })
     }
 
