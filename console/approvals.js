@@ -6,7 +6,7 @@ import { byId, h, setText, showRows } from './dom.js';
 import { countdown, secondsUntil } from './format.js';
 import { coalesced, labelOf } from './state.js';
 
-/** A click meant for a row must not land on one that has just moved under it. */
+/** A click or a key meant for one row must not land on another that has just taken its place. */
 const SETTLING_MS = 600;
 
 const list = byId('approvals');
@@ -26,9 +26,15 @@ export const refreshApprovals = coalesced(async () => {
 export function showApprovals() {
   showRows(list, waiting, ({ id }) => id, row).forEach((element, index) => {
     setText(element.children[1], countdown(secondsUntil(waiting[index].expires_at)));
-    element.children[3].ariaDisabled = String(performance.now() - filledAt[index] < SETTLING_MS);
+    // Not `disabled`, which would take the focus from it.
+    element.querySelectorAll('button').forEach((button) => (button.ariaDisabled = String(isSettling(index))));
   });
   document.title = waiting.length ? `(${waiting.length}) Approval needed · belljar` : 'belljar';
+}
+
+/** @param {number} index */
+function isSettling(index) {
+  return performance.now() - filledAt[index] < SETTLING_MS;
 }
 
 export function focusApproval() {
@@ -37,7 +43,10 @@ export function focusApproval() {
 
 /** @param {Approval} approval */
 function row({ id, url, sandbox_id }) {
-  const answer = (/** @type {boolean} */ approve) => reporting(() => call('POST', `approvals/${id}`, { approve }).finally(refreshApprovals));
+  const answer = (/** @type {boolean} */ approve) => reporting(async () => {
+    if (isSettling(waiting.findIndex((approval) => approval.id === id))) return;
+    await call('POST', `approvals/${id}`, { approve }).finally(refreshApprovals);
+  });
   return h('div', { className: 'approval bar' },
     h('p', {}, h('a', { href: `#${sandbox_id}` }, labelOf(sandbox_id)), ' asks to fetch ', h('code', {}, url)),
     h('span', { className: 'badge warn', ariaHidden: 'true', title: 'No answer means no' }),

@@ -54,8 +54,9 @@ function framed(html, fallback) {
     }
     body.append(parsed.content);
     if (!body.innerText.trim() && !body.querySelector('img, svg, table, hr')) return holder.replaceWith(fallback);
+    const styles = body.querySelectorAll('style, [style], [color], [bgcolor]');
     // Colours of its own were chosen for a white page.
-    documentElement.classList.toggle('paper', /(color|background)\s*[:=]/i.test(html));
+    documentElement.classList.toggle('paper', [...styles].some(setsColours));
     documentElement.style.colorScheme = getComputedStyle(holder).colorScheme;
     // From nothing each time, or content that is as tall as its frame would grow for ever.
     const fit = () => {
@@ -72,6 +73,12 @@ function framed(html, fallback) {
     fit();
   });
   return holder;
+}
+
+/** @param {Element} element */
+function setsColours(element) {
+  const source = element.localName === 'style' ? element.textContent : element.outerHTML.split('>', 1)[0];
+  return /color|background/i.test(source);
 }
 
 /** @param {string} scheme */

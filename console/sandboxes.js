@@ -46,7 +46,9 @@ export function showSandboxes() {
   const matches = (/** @type {string} */ id) => `${id} ${labelOf(id)}`.toLowerCase().includes(wanted);
   const live = [...state.sandboxes.keys()].filter(matches);
   const gone = [...pasts].filter(([id, past]) => past.calls.size && !state.sandboxes.has(id)).map(([id]) => id).filter(matches);
-  listed = [...live.slice(0, MAX_LIVE), ...gone.slice(-MAX_GONE).reverse()];
+  const matters = (/** @type {string} */ id) => id === state.selected || state.sandboxes.get(id)?.turn_id || isBusy(pasts.get(id));
+  const shown = live.filter((id, index) => index < MAX_LIVE || matters(id));
+  listed = [...shown, ...gone.slice(-MAX_GONE).reverse()];
   if (!state.selected && listed.length) location.replace(`#${listed[0]}`);
 
   const build = (/** @type {string} */ id) =>
@@ -61,7 +63,7 @@ export function showSandboxes() {
     setText(detail, past?.lastName.replaceAll('_', ' ').toLowerCase() || 'No calls');
     showTimeLeft(badge, id, '');
   });
-  const more = live.length - MAX_LIVE;
+  const more = live.length - shown.length;
   setText(byId('sandboxes-note'), more > 0 ? `And ${more} more. Use the filter.` : listed.length ? '' : 'None.');
   showHeading();
 }

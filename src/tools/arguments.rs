@@ -41,7 +41,7 @@ fn parse_anyhow<T: DeserializeOwned, E: de::Error>(json: &str) -> Result<T, E> {
     let respelled = |error| {
         let text = serde_json::from_str::<String>(json).map_or(json.into(), |it| it.to_lowercase());
         match serde_json::from_str(text.strip_suffix(".0").unwrap_or(&text)) {
-            Err(_) if json.parse::<f64>().is_ok() => {
+            Err(_) if json.parse::<i64>().is_ok() => {
                 serde_json::from_value(json.into()).map_err(|_| error)
             }
             Err(inner) if inner.is_syntax() || inner.is_eof() => {

@@ -237,6 +237,8 @@ fn a_checkpoint_has_only_files_unless_asked_and_a_name_means_the_latest() {
     assert_eq!(state(), "(3, '2')");
 
     assert_refused(&checkpoint(json!({ "action": "restore" })), "id or its name");
+    assert_refused(&checkpoint(json!({ "action": "restore", "name": 1.1 })), "expected a string");
+    assert_refused(&checkpoint(json!({ "action": "restore", "name": 7 })), "the name \"7\"");
     assert_refused(&checkpoint(json!({ "action": "undo" })), "`restore`");
     assert_refused(
         &server.sandbox().tool("checkpoint", json!({ "action": "delete", "name": "step" })),

@@ -37,7 +37,7 @@ fn a_page_comes_back_as_markdown_and_other_text_as_it_is() {
     for (path, content) in [
         ("/header-charset", "café"),
         ("/meta-charset", "кафе"),
-        ("/no-charset", "café"),
+        ("/no-charset", "é caf\u{fffd}"),
         ("/data", r#"{"a": "<b>"}"#),
     ] {
         assert_eq!(fetch(&sandbox, &at(path))["data"]["content"], content);
@@ -90,6 +90,12 @@ fn html_as_people_write_it_keeps_its_structure() {
             "bg",
         ),
         ("<main></main>all of it", "all of it"),
+        ("<table><tr><td><td><main aria-hidden=true><h1>Title</h1></main></table>", "# Title"),
+        (
+            "<table><tr><th>a<th>b<tr><td><pre>c</pre><td>d</table>",
+            "| a | b |\n| --- | --- |\n| `c` | d |",
+        ),
+        ("<code>a <math><mi>x</mi><annotation>y</annotation></math> b</code>", "`a x b`"),
         (
             "<table><tr><td><td><h1>T</h1><pre>a\n  b|c</pre><td>d</table>",
             "# T\n\n```\na\n  b|c\n```\n\nd",
@@ -112,7 +118,7 @@ fn html_as_people_write_it_keeps_its_structure() {
             "```\na;\nb;\n```",
         ),
         (
-            "a<svg><title/><style/></svg><script src=x />b<p style='DISPLAY: none'>c</p><dialog>d</dialog>",
+            "a<svg><title/><style/></svg><script src=x />f('<nav>')</script>b<p style='DISPLAY: none'>c</p><dialog>d</dialog>",
             "ab",
         ),
     ] {

@@ -320,18 +320,23 @@ fn over_stdio_calls_start_in_order_and_every_request_is_answered() {
             &call(id + 1, "python_context", json!({ "code": format!("n = open('{id}').read()") }));
         input += &call(id + 2, "python_context", json!({ "code": "print(n)" }));
     }
+    input += &call(201, "write_file", json!({ "path": "large", "content": "x".repeat(8 << 20) }));
+    input +=
+        &(call(202, "dance", json!({})) + &call(203, "filesystem", json!({ "path": "large" })));
     input += &call(200, "terminal", json!({ "command": "sleep 3000", "timeout": 3600 }));
-    process.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
+    let mut stdin = process.stdin.take().unwrap();
+    let writing = std::thread::spawn(move || stdin.write_all(input.as_bytes()).map(|()| stdin));
 
     let lines = BufReader::new(process.stdout.take().unwrap()).lines();
     let mut parsed = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-    let mut replies: Vec<_> = parsed.by_ref().take(200).collect();
+    let mut replies: Vec<_> = parsed.by_ref().take(203).collect();
     replies.sort_by_key(|reply| reply["id"].as_u64());
     assert_eq!(replies[1]["error"]["code"], -32700);
+    assert_eq!(data_of(&replies[202]["result"])["entries"][0]["size"], 8 << 20);
     for id in (2..200).step_by(3) {
         assert_eq!(data_of(&replies[id + 2]["result"])["stdout"], format!("{id}\n"));
     }
-    drop(process.stdin.take());
+    drop(writing.join().unwrap().unwrap());
     assert_failed(&parsed.next().unwrap()["result"], "conversation has ended");
     assert!(process.wait().unwrap().success());
 }

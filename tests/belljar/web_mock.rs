@@ -115,7 +115,7 @@ fn answer(mut stream: TcpStream, head: &str) -> Result<()> {
         "/long" => reply("200 OK", text, (0..9000).map(|n| format!("é line {n}\n")).collect::<String>().as_bytes()),
         "/header-charset" => reply("200 OK", "Content-Type: TEXT/HTML ; charset = \"macintosh\"", b"caf\x8e"),
         "/meta-charset" => reply("200 OK", html, b"<meta http-equiv=Content-Type content='text/html; charset=windows-1251'>\xea\xe0\xf4\xe5"),
-        "/no-charset" => reply("200 OK", text, b"caf\xe9"),
+        "/no-charset" => reply("200 OK", text, b"\xc3\xa9 caf\xe9"),
         "/data" => reply("200 OK", "Content-Type: application/geo+json", br#"{"a": "<b>"}"#),
         "/document" => reply("200 OK", "Content-Type: application/pdf", b"%PDF"),
         "/moved" => reply("302 Found", "Location: /page", b""),

@@ -76,6 +76,7 @@ const scenes = {
 
     const refused = tool('web_fetch', { url: `${pageUrl}?refused` });
     await page.locator('.approval').getByText(`${pageUrl}?refused`).waitFor();
+    await button('Refuse').click({ trial: true });
     await page.keyboard.press('a');
     await page.keyboard.press('Enter');
     assert.match((await refused).error, /did not approve/);

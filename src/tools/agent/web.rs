@@ -125,6 +125,9 @@ impl Tool for WebFetch {
             part = &part[..=end];
         }
         let mut data = json!({ "url": url.as_str(), "title": title, "content": part });
+        if part.contains('\u{fffd}') {
+            data["notice"] = "Bytes that are not in the page's stated encoding, or else UTF-8, are shown as \u{fffd}.".into();
+        }
         if has_more {
             let end = start + part.len();
             data["next_offset"] = end.into();

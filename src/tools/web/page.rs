@@ -1,6 +1,6 @@
 //! Turns what a server sent into text for a model.
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use reqwest::Url;
 
 use super::markdown::{self, Token, tokens};
@@ -18,6 +18,7 @@ pub struct Page {
 
 pub(super) struct Format {
     is_html: bool,
+    is_xml: bool,
     encoding: Option<&'static Encoding>,
 }
 
@@ -31,7 +32,7 @@ impl Format {
             return Err(format!("is {essence:.100}, and only pages and text can be read"));
         }
         let is_html = ["text/html", "application/xhtml+xml"].contains(&&*essence);
-        Ok(Self { is_html, encoding: charset(content_type) })
+        Ok(Self { is_html, is_xml: syntax == "xml", encoding: charset(content_type) })
     }
 }
 
@@ -39,10 +40,9 @@ impl Page {
     pub(super) fn new(url: Url, format: &Format, bytes: &[u8]) -> Result<Self, String> {
         let own =
             || format.is_html.then(|| declared_encoding(&bytes[..bytes.len().min(PRESCAN)]))?;
-        let undeclared = || if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let (text, ..) = format.encoding.or_else(own).unwrap_or_else(undeclared).decode(bytes);
+        let (text, ..) = format.encoding.or_else(own).unwrap_or(UTF_8).decode(bytes);
         if format.is_html {
-            let (title, text) = markdown::convert(&text, &url)?;
+            let (title, text) = markdown::convert(&text, format.is_xml, &url)?;
             return Ok(Self { url, title, text });
         }
         if text.contains('\0') {
@@ -59,7 +59,7 @@ fn charset(content_type: &str) -> Option<&'static Encoding> {
 }
 
 fn declared_encoding(html: &[u8]) -> Option<&'static Encoding> {
-    let declared = tokens(&String::from_utf8_lossy(html)).find_map(|token| match token {
+    let declared = tokens(&String::from_utf8_lossy(html), false).find_map(|token| match token {
         Token::Start(tag) if tag.name == "meta" => match tag.get("charset") {
             Some(label) => Encoding::for_label(label.as_bytes()),
             None => charset(tag.get("content")?),

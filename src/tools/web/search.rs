@@ -212,5 +212,5 @@ impl Provider {
 fn unescaped(html: &str) -> String {
     let without_tags = html.replace('<', "&lt;");
     let text = |token| if let Token::Text(text) = token { Some(text) } else { None };
-    tokens(&without_tags).filter_map(text).collect()
+    tokens(&without_tags, false).filter_map(text).collect()
 }

@@ -43,7 +43,7 @@ impl Literal {
             "math" => Kind::Formula,
             _ => return None,
         };
-        let source = tag.get("alttext");
+        let source = tag.get("alttext").filter(|text| !text.trim().is_empty());
         Some(Self { kind, text: source.unwrap_or_default().into(), is_complete: source.is_some() })
     }
 
@@ -54,8 +54,10 @@ impl Literal {
     }
 
     /// Line numbers, copy buttons and other notations.
-    pub fn leaves_out(tag: &Tag) -> bool {
-        ["button", "annotation-xml"].contains(&&*tag.name) || tag.get("data-nosnippet").is_some()
+    pub fn leaves_out(&self, tag: &Tag) -> bool {
+        (tag.name == "annotation" && self.kind != Kind::Formula)
+            || ["button", "annotation-xml"].contains(&&*tag.name)
+            || tag.get("data-nosnippet").is_some()
     }
 
     pub fn start(&mut self, tag: &Tag) {

@@ -89,11 +89,15 @@ struct Converter {
 }
 
 /// Gives its title, and its `<main>` if it has one or else all of it.
-pub(super) fn convert(html: &str, url: &Url) -> Result<(Option<String>, String), String> {
+pub(super) fn convert(
+    html: &str,
+    is_xml: bool,
+    url: &Url,
+) -> Result<(Option<String>, String), String> {
     let (open, writer, is_unread, literal, title, table, main) = Default::default();
     let mut converter =
         Converter { base: url.clone(), open, writer, is_unread, literal, title, table, main };
-    for token in tokens(html) {
+    for token in tokens(html, is_xml) {
         match token {
             _ if converter.writer.is_full() => break,
             Token::Start(tag) => converter.start(&tag),
@@ -131,7 +135,7 @@ impl Converter {
         let is_unread = UNREAD.contains(&name)
             || tag.is_hidden()
             || matches!(tag.get("role"), Some("navigation" | "contentinfo"))
-            || (self.literal.is_some() && Literal::leaves_out(tag));
+            || self.literal.as_ref().is_some_and(|literal| literal.leaves_out(tag));
         let role = match &mut self.literal {
             _ if self.is_unread => Role::Plain,
             _ if is_unread && is_empty => return,
@@ -143,12 +147,7 @@ impl Converter {
             None if is_empty => return self.write_empty(tag),
             None if self.open.len() >= MAX_DEPTH => return self.break_for(name),
             None => {
-                // No row of data could hold these.
-                if matches!(name, "table" | "pre" | "h1" | "h2" | "h3")
-                    && self.table.take().is_some()
-                {
-                    self.writer.give_up_row();
-                }
+                self.give_up_layout_table(name);
                 self.break_for(name);
                 self.begin(tag)
             }
@@ -156,6 +155,19 @@ impl Converter {
         self.is_unread |= matches!(role, Role::Unread);
         if !is_empty && (self.open.len() < MAX_DEPTH || matches!(role, Role::Unread)) {
             self.open.push(Open { name: name.into(), role });
+        }
+    }
+
+    /// A row of data could not hold these, though one under a header may have code.
+    fn give_up_layout_table(&mut self, name: &str) {
+        let is_layout = |table: &mut Table| match name {
+            "pre" => !table.has_header,
+            _ => matches!(name, "table" | "h1" | "h2" | "h3"),
+        };
+        if self.table.take_if(is_layout).is_some() {
+            self.writer.give_up_row();
+            let len = self.writer.len();
+            self.main = self.main.take().map(|main| main.start.min(len)..main.end.min(len));
         }
     }
 
@@ -210,6 +222,7 @@ impl Converter {
                 return Role::Table;
             }
             ("td" | "th", Some(table)) => {
+                table.has_header |= tag.name == "th";
                 table.begin_cell(&mut self.writer, tag.number("colspan"), tag.number("rowspan"));
                 return Role::Cell;
             }

@@ -6,6 +6,7 @@ const MAX_COLUMNS: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Table {
+    pub has_header: bool,
     column: usize,
     has_rule: bool,
     /// For each column, how many more rows the last cell in it takes up.

@@ -34,14 +34,14 @@ impl Tag {
             |style: &str| style.to_ascii_lowercase().replace(' ', "").contains("display:none");
         self.get("hidden").is_some_and(|value| value != "until-found")
             || self.get("style").is_some_and(is_undisplayed)
-            // An image that is marked so often stands for a formula that is not displayed.
-            || (self.get("aria-hidden") == Some("true") && self.name != "img")
+            // An icon, or a second form of a formula. On anything larger, it is there to be seen.
+            || (self.get("aria-hidden") == Some("true") && ["span", "i"].contains(&&*self.name))
             || (self.name == "dialog" && self.get("open").is_none())
     }
 }
 
 /// Not with the library's own emitter, which keeps a hundred bytes for each faulty one in a tag.
-pub fn tokens(html: &str) -> impl Iterator<Item = Token> {
+pub fn tokens(html: &str, is_xml: bool) -> impl Iterator<Item = Token> {
     let (mut tag, text) =
         (Tag::default(), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
     let mut emitter = CallbackEmitter::new(move |event: CallbackEvent<'_>, _: Span<()>| {
@@ -55,6 +55,8 @@ pub fn tokens(html: &str) -> impl Iterator<Item = Token> {
             }
             CallbackEvent::AttributeValue { value } => tag.attributes.last_mut()?.1 += &text(value),
             CallbackEvent::CloseStartTag { self_closing } => {
+                // In HTML, browsers run what follows `<script/>`.
+                let self_closing = self_closing && (is_xml || tag.name != "script");
                 return Some(Token::Start(Tag {
                     is_self_closing: self_closing,
                     ..std::mem::take(&mut tag)
