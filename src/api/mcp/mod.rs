@@ -109,7 +109,7 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: Context,
+        mut context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) =
             TOOLS.iter().find(|tool| tool.toolkit == Toolkit::Agent && tool.name == request.name)
@@ -117,6 +117,12 @@ impl ServerHandler for Server {
             let message = format!("there is no tool {:.100}; tools/list gives them", request.name);
             return Err(ErrorData::invalid_params(message, None));
         };
+        // A retry is not a new call, and holds none up.
+        let place = context
+            .extensions
+            .remove()
+            .filter(|_| request.request_state.is_none())
+            .unwrap_or_default();
         let underway = match request.request_state {
             Some(approval_id) => match self.parked.resume(&approval_id, request.input_responses) {
                 Some(underway) => underway,
@@ -129,7 +135,6 @@ impl ServerHandler for Server {
             },
             None => {
                 let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
-                let place = context.extensions.get().cloned().unwrap_or_default();
                 Underway::start(Call::new(self.caller(&context)?, tool, arguments.into(), place))
             }
         };
