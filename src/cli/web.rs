@@ -9,6 +9,7 @@ use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure};
 
 use super::server::seconds;
+use crate::packages::is_http;
 use crate::store::Ledger;
 use crate::tools::web::{AllowedHost, Fetcher, Pin, Provider, Resolver, Searcher, Web};
 
@@ -77,7 +78,7 @@ impl Args {
     /// No error quotes the address or the key.
     fn provider(&self) -> Result<Option<Provider>> {
         let parse = |text: &str| {
-            let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+            let url = Url::parse(text).ok().filter(is_http);
             url.context("--search-url must start with https:// or http://")
         };
         Ok(Some(

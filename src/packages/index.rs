@@ -43,6 +43,10 @@ pub fn client_builder() -> ClientBuilder {
     Client::builder().user_agent(concat!("belljar/", env!("CARGO_PKG_VERSION")))
 }
 
+pub fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
 /// The address of a package index, as pip's `--index-url` or npm's `--registry` takes it.
 ///
 /// It may hold a user name and a password, which are never shown.
@@ -53,7 +57,7 @@ impl FromStr for IndexUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = Url::parse(text).ok().filter(is_http);
         url.map(Self).ok_or("an index's address starts with https:// or http://")
     }
 }

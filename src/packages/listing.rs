@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::name::is_file_name;
-use super::{Installer, Offer};
+use super::{Installer, Offer, is_http};
 
 #[derive(Debug, Clone)]
 pub(super) struct Listed {
@@ -44,9 +44,7 @@ pub(super) fn parse(
         Installer::Pip if content_type.contains("html") => from_html(page, body),
         Installer::Pip => from_json(page, serde_json::from_slice(body)?),
     };
-    files.retain(|file| {
-        is_file_name(&file.offer.file) && ["http", "https"].contains(&file.url.scheme())
-    });
+    files.retain(|file| is_file_name(&file.offer.file) && is_http(&file.url));
     Ok(files)
 }
 

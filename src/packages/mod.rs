@@ -15,7 +15,7 @@ use futures_util::TryStreamExt;
 use futures_util::stream::{BoxStream, StreamExt};
 
 use self::index::Index;
-pub use self::index::{IndexUrl, client_builder};
+pub use self::index::{IndexUrl, client_builder, is_http};
 pub use self::name::{Installer, PackageName};
 pub use self::shelf::Shelf;
 

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::json;
 
-use super::handle::{new_id, now};
+use super::handle::{new_id, now, time_until};
 use super::lifetime::{CallGuard, Lifetime, Terms};
 use super::live::Live;
 use super::node::Node;
@@ -151,14 +149,12 @@ impl Node {
                 details;
             // The calls that were lost have drawn this value's random numbers already.
             flags.is_copy |= flags.rolled_back;
-            let until =
-                |at: Timestamp| Duration::try_from(at.duration_since(now())).unwrap_or_default();
             let (turn, lapses_at) = turn.map(|turn| (turn.id, turn.lapses_at)).unzip();
             let lifetime = Lifetime::new(
                 Terms { keep_alive, on_expiry, turn },
                 self.config.turns,
-                expires_at.map(until),
-                lapses_at.flatten().map(until),
+                expires_at.map(time_until),
+                lapses_at.flatten().map(time_until),
             );
             lifetime.set_paused(flags.is_paused);
             let (owner, standing) =

@@ -261,6 +261,11 @@ pub(super) fn after(delay: Duration) -> Timestamp {
     now() + Duration::from_millis(delay.as_millis() as u64)
 }
 
+/// Zero once it has passed.
+pub(crate) fn time_until(moment: Timestamp) -> Duration {
+    Duration::try_from(moment.duration_since(now())).unwrap_or_default()
+}
+
 /// To the millisecond, which every language's date parser takes.
 pub(super) fn timestamp(nanoseconds: u64) -> Timestamp {
     Timestamp::from_millisecond((nanoseconds / 1_000_000) as i64).unwrap_or_default()

@@ -47,7 +47,7 @@ pub use execution::{Change, Execution, Failure, FileChange, Status, Usage};
 pub(crate) use files::blocking;
 pub use files::{Entry, EntryType};
 pub use handle::{Sandbox, SandboxInfo, SandboxStatus};
-pub(crate) use handle::{new_id, now};
+pub(crate) use handle::{new_id, now, time_until};
 pub use lifetime::{KeepAlive, Kept};
 pub use limits::{LimitChanges, Limits};
 pub use node::{Belljar, Page};

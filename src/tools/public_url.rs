@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::packages::is_http;
 use crate::sandbox::Artifact;
 
 /// Where others reach this server, with no slash at its end.
@@ -25,11 +26,8 @@ impl FromStr for PublicUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_plain = |url: &reqwest::Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.query().is_none()
-                && url.fragment().is_none()
-        };
+        let is_plain =
+            |url: &reqwest::Url| is_http(url) && url.query().is_none() && url.fragment().is_none();
         let url = text
             .parse()
             .ok()

@@ -18,6 +18,7 @@ use tokio::time::{MissedTickBehavior, interval_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Context, content, is_stateless};
+use crate::sandbox::time_until;
 use crate::tools::{Answer, Approval, Call};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -93,10 +94,9 @@ impl Parked {
     fn park(&self, underway: Underway, approval: &Approval) -> CallToolResponse {
         self.0.lock().insert(approval.id.clone(), underway);
         let (parked, id) = (self.clone(), approval.id.clone());
-        let time_left =
-            Duration::try_from(approval.expires_at.duration_since(jiff::Timestamp::now()));
+        let time_left = time_until(approval.expires_at);
         tokio::spawn(async move {
-            tokio::time::sleep(time_left.unwrap_or_default() + PARKED_FOR).await;
+            tokio::time::sleep(time_left + PARKED_FOR).await;
             parked.0.lock().remove(&id);
         });
         let questions =

@@ -11,6 +11,7 @@ use super::addresses::{NotPublic, is_public};
 use super::hosts::host_of;
 use super::page::Format;
 use super::{AllowedHost, Page, Resolver, body};
+use crate::packages::is_http;
 use crate::sandbox::Error;
 
 const MAX_REDIRECTS: usize = 5;
@@ -97,11 +98,7 @@ impl Fetcher {
         if text.len() > MAX_URL {
             return Err(too_long());
         }
-        let url = Url::options()
-            .base_url(base)
-            .parse(text)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = Url::options().base_url(base).parse(text).ok().filter(is_http);
         let mut url = url.ok_or_else(|| {
             format!("\"{text:.300}\" is not a web address; one starts with https:// or http://")
         })?;
