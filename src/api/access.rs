@@ -20,8 +20,8 @@ use crate::tools::Account;
 const PUBLIC: [&str; 4] = ["/healthz", "/readyz", "/openapi.json", "/"];
 const CONSOLE: &str = "/console/";
 
-/// An artifact's address is its own key.
-const ARTIFACTS: &str = "/artifacts/";
+/// An address under these is its own key.
+const SECRET_PATHS: [&str; 2] = ["/artifacts/", "/uploads/"];
 
 /// Each account with its keys. If none has any, every caller is the first.
 #[derive(Clone)]
@@ -37,6 +37,22 @@ impl Access {
 
     pub fn accounts(&self) -> impl Iterator<Item = &Arc<Account>> {
         self.0.iter().map(|(account, _)| account)
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.iter().all(|(_, keys)| keys.is_empty())
+    }
+
+    /// For a request that has a credential other than a key.
+    pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+        if self.is_open() { check_local(headers) } else { Ok(()) }
+    }
+
+    /// None unless someone can call as that account.
+    pub(super) fn named(&self, name: &str) -> Option<Arc<Account>> {
+        let with_keys = self.0.iter().filter(|(_, keys)| !keys.is_empty()).map(|(it, _)| it);
+        let mut callable = with_keys.chain(self.accounts().take(self.is_open().into()));
+        callable.find(|account| account.belljar.account() == name).cloned()
     }
 
     fn holder_of_key(&self, headers: &HeaderMap) -> Option<&Arc<Account>> {
@@ -58,9 +74,9 @@ pub(super) async fn guard(
     next: Next,
 ) -> Result<Response, ApiError> {
     let (path, headers) = (request.uri().path(), request.headers());
-    let account = if path.starts_with(ARTIFACTS) {
+    let account = if SECRET_PATHS.iter().any(|start| path.starts_with(start)) {
         None
-    } else if access.0.iter().all(|(_, keys)| keys.is_empty()) {
+    } else if access.is_open() {
         check_local(headers)?;
         access.accounts().next()
     } else if PUBLIC.contains(&path) || path.starts_with(CONSOLE) {
@@ -98,6 +114,6 @@ fn is_loopback(host: &str) -> bool {
     })
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }

@@ -20,6 +20,10 @@ pub(super) struct Client {
     pub via: &'static str,
 }
 
+/// The label of calls to another interface's routes.
+#[derive(Clone, Copy)]
+pub(super) struct Via(pub &'static str);
+
 /// For the routes that need no key, and so belong to no account.
 #[derive(Clone)]
 pub(super) struct Anyone(pub Belljar);
@@ -30,7 +34,8 @@ impl<S: Sync> FromRequestParts<S> for Client {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let account = parts.extensions.get().cloned().ok_or_else(ApiError::unauthorized)?;
         let is_console = parts.headers.get("belljar-client").is_some_and(|name| name == "console");
-        Ok(Self { account, via: if is_console { "console" } else { "http" } })
+        let usual = if is_console { "console" } else { "http" };
+        Ok(Self { account, via: parts.extensions.get().map_or(usual, |Via(via)| via) })
     }
 }
 
@@ -63,7 +68,11 @@ pub(super) fn end<T: Serialize>(
     recording: &Recording,
     outcome: Result<T, impl Into<ApiError>>,
 ) -> Result<T, ApiError> {
-    let outcome = outcome.map_err(Into::into);
-    recording.end(&outcome.as_ref().ok(), outcome.as_ref().err().map(ApiError::message));
-    outcome
+    outcome.map_err(|error| fail(recording, error)).inspect(|reply| recording.end(reply, None))
+}
+
+pub(super) fn fail(recording: &Recording, error: impl Into<ApiError>) -> ApiError {
+    let error = error.into();
+    recording.end(&(), Some(error.message()));
+    error
 }

@@ -1,25 +1,36 @@
 //! The one shape of every error reply.
 
-use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::sandbox::Error;
 use crate::vfs::FsError;
 
-#[derive(Debug, Serialize, ToSchema)]
-#[schema(as = Error)]
+/// Its reply has it as an extension, so that another interface can put it in a shape of its own.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+#[schema(as = Error, description = "Why a call was not carried out")]
 pub struct ApiError {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
+    #[serde(skip)]
+    pub cause: Cause,
     #[schema(inline)]
     error: Detail,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+/// What other interfaces tell apart, where a code does not.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    NoSandbox,
+    File(FsError),
+    Other,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
 struct Detail {
     /// Stable, for programs to act on.
     code: &'static str,
@@ -29,7 +40,7 @@ struct Detail {
 
 impl ApiError {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, error: Detail { code, message: message.into() } }
+        Self { status, cause: Cause::Other, error: Detail { code, message: message.into() } }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -45,6 +56,10 @@ impl ApiError {
         Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
     }
 
+    pub fn code(&self) -> &'static str {
+        self.error.code
+    }
+
     pub fn message(&self) -> &str {
         &self.error.message
     }
@@ -56,6 +71,9 @@ impl From<Error> for ApiError {
             Error::NoSandbox(_)
             | Error::NoCheckpoint(_)
             | Error::NoArtifact(_)
+            | Error::NoContext(_)
+            | Error::NoWatch(_)
+            | Error::NoUpload(_)
             | Error::NoTurn(_)
             | Error::File { cause: FsError::NotFound, .. } => (StatusCode::NOT_FOUND, "not_found"),
             Error::TooLarge(_)
@@ -83,7 +101,12 @@ impl From<Error> for ApiError {
                 (StatusCode::SERVICE_UNAVAILABLE, "runtime_not_ready")
             }
         };
-        Self::new(status, code, error.for_caller())
+        let cause = match error {
+            Error::NoSandbox(_) => Cause::NoSandbox,
+            Error::File { cause, .. } => Cause::File(cause),
+            _ => Cause::Other,
+        };
+        Self { cause, ..Self::new(status, code, error.for_caller()) }
     }
 }
 
@@ -98,7 +121,7 @@ impl IntoResponse for ApiError {
             }
             _ => None,
         };
-        (self.status, header, Json(self)).into_response()
+        (self.status, header, Extension(self.clone()), Json(self)).into_response()
     }
 }
 

@@ -120,11 +120,15 @@ pub(super) struct Paging {
 
 impl Paging {
     pub fn limit(&self) -> usize {
-        self.limit.unwrap_or_default().0
+        self.limit.unwrap_or_default().get()
     }
 }
 
 impl PageSize {
+    pub fn get(self) -> usize {
+        self.0
+    }
+
     /// How many to fetch: one more than a page, to learn whether there is another.
     pub fn with_lookahead(self) -> usize {
         self.0 + 1

@@ -7,7 +7,9 @@ mod artifacts;
 mod attachment;
 mod checkpoints;
 mod client;
+mod composio;
 mod console;
+mod e2b;
 mod error;
 mod events;
 mod extract;
@@ -24,7 +26,7 @@ mod turns;
 
 use std::time::Duration;
 
-use axum::middleware::{from_fn_with_state, map_request};
+use axum::middleware::{from_fn, from_fn_with_state, map_request};
 use axum::routing::{any, delete, get, post};
 use axum::{Extension, Router};
 use tokio_util::sync::CancellationToken;
@@ -47,6 +49,8 @@ pub struct Settings {
 pub fn router(belljar: Belljar, settings: Settings) -> Router {
     let Settings { access, public_url, session_timeout, stopping } = settings;
     let files = || get(files::get).put(files::put).delete(files::delete);
+    let anyone = Anyone(belljar);
+    let e2b = e2b::router(&anyone, &access);
     Router::new()
         .route("/v1/sandboxes", get(sandboxes::list).post(sandboxes::create))
         .route(
@@ -88,12 +92,15 @@ pub fn router(belljar: Belljar, settings: Settings) -> Router {
         .route("/openapi.json", get(openapi::document))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
+        .merge(composio::router())
         .fallback(error::unknown_route)
         .method_not_allowed_fallback(error::wrong_method)
         .layer(Extension(public_url))
         .layer(Extension(stopping))
         .layer(Extension(mcp::http::Endpoints::new(access.accounts(), session_timeout)))
         .layer(from_fn_with_state(access, access::guard))
+        .merge(e2b)
+        .layer(from_fn(e2b::refuse_other_ports))
         .layer(map_request(linger::linger))
-        .with_state(Anyone(belljar))
+        .with_state(anyone)
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::client::{Client, end};
+use super::client::{Client, end, fail};
 use super::error::ApiError;
 use super::extract::{Body, Path};
 use super::streaming;
@@ -176,13 +176,8 @@ async fn respond<F: Future<Output = Execution> + Send>(
     });
     let recording = client.begin(Some(sandbox), "run", arguments);
     let (events, receiver) = streaming::is_wanted(headers).then(streaming::channel).unzip();
-    let running = match sandbox
-        .submit(Run { events, observer: Some(recording.observer()), ..request.into() })
-        .await
-    {
-        Ok(running) => running,
-        Err(error) => return end(&recording, Err::<(), _>(error)).map(IntoResponse::into_response),
-    };
+    let run = Run { events, observer: Some(recording.observer()), ..request.into() };
+    let running = sandbox.submit(run).await.map_err(|error| fail(&recording, error))?;
     let ran = async move {
         let execution = running.await.inspect(|execution| recording.note_execution(execution));
         Ok(finish(end(&recording, execution)?).await)

@@ -82,6 +82,7 @@ pub(super) async fn call(
         via: "tools",
         public_url,
         is_url_fleeting: false,
+        wants_file_urls: false,
         default_sandbox: DefaultSandbox::None,
     };
     Ok(Json(Call::new(caller, tool, arguments, Place::default()).answer().await.into()))

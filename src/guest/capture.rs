@@ -58,14 +58,19 @@ pub(super) struct DisplayCapture {
     tail: VecDeque<MimeBundle>,
     weight: usize,
     pub truncated: bool,
+    pub keeps_displays: bool,
 }
 
 impl DisplayCapture {
     pub fn new(stream_limit: usize) -> Self {
-        Self { stream_limit, head: Vec::new(), tail: VecDeque::new(), weight: 0, truncated: false }
+        let (head, tail) = Default::default();
+        Self { stream_limit, head, tail, weight: 0, truncated: false, keeps_displays: true }
     }
 
     pub fn push(&mut self, bundle: MimeBundle) {
+        if !self.keeps_displays {
+            return;
+        }
         let limit = self.limit();
         self.weight += bundle.weight();
         if self.weight <= limit / 2 && self.tail.is_empty() {

@@ -40,7 +40,7 @@ pub trait Observer: Send + Sync {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stream {
+pub enum Stream {
     Input,
     Output,
     Errors,
@@ -89,6 +89,14 @@ impl Streams {
 
     pub fn observed_by(self, observer: Option<Arc<dyn Observer>>) -> Self {
         Self { observer, ..self }
+    }
+
+    /// For a caller that takes output as events. `limit` is then only for the value and the error.
+    pub fn keep_only_values(&mut self, limit: usize) {
+        const NOTES: usize = 4096;
+        (self.stdout, self.stderr) = (StreamCapture::new(NOTES), StreamCapture::new(NOTES));
+        self.displays = DisplayCapture::new(limit);
+        self.displays.keeps_displays = false;
     }
 
     pub(super) fn has_stdin(&self) -> bool {
@@ -170,7 +178,7 @@ impl Streams {
 
 /// Between calls there is no input, and output is dropped.
 #[derive(Clone, Default)]
-pub(super) struct Console(Arc<Mutex<Option<Streams>>>);
+pub struct Console(Arc<Mutex<Option<Streams>>>);
 
 impl Console {
     pub fn attach(&self, streams: Streams) {

@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Metering;
-use super::system::Family;
 
 #[derive(Clone)]
 pub struct CpuMeter(Arc<Mutex<Reading>>);
@@ -28,7 +27,7 @@ impl CpuMeter {
         Self(Arc::new(Mutex::new(Reading { total: time, resumed: None, fuel })))
     }
 
-    pub async fn measure<T>(&self, work: impl Future<Output = T>, family: &Family) -> T {
+    pub async fn measure<T>(&self, work: impl Future<Output = T>, count: impl Fn(Duration)) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
             self.0.lock().resumed = Some(thread_time());
@@ -36,7 +35,7 @@ impl CpuMeter {
             let total = self.total();
             let mut reading = self.0.lock();
             reading.resumed = None;
-            family.add_cpu_time(total - std::mem::replace(&mut reading.total, total));
+            count(total - std::mem::replace(&mut reading.total, total));
             poll
         })
         .await

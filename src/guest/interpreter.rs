@@ -15,7 +15,7 @@ use super::process::Process;
 use super::saved::Lineage;
 use super::system::{Action, Member, Signal};
 use super::ticks::{enter, instantiate, within_fuel};
-use super::{Deadline, End, Image, Outcome, Streams, System, mapping};
+use super::{Deadline, End, Image, Outcome, Streams, mapping};
 
 pub struct Interpreter {
     pub(super) store: Store<Process>,
@@ -28,10 +28,9 @@ pub struct Interpreter {
 
 impl Interpreter {
     /// Starts a context. It is not named for its language, or `pkill python` would lose its variables.
-    pub async fn start(image: &Arc<Image>, system: &Arc<System>) -> Result<Self> {
-        let membership = Member::first(system, None, None);
+    pub async fn start(image: &Arc<Image>, descriptors: Descriptors) -> Result<Self> {
+        let membership = Member::first(descriptors.system(), None, None);
         membership.member.rename("context", b"context\0");
-        let descriptors = Descriptors::at_home(system);
         let process = Process::new(membership, Arc::default(), Console::default(), descriptors);
         Self::new(image, process, image.memory_len).await
     }

@@ -104,7 +104,11 @@ pub(super) async fn guarded(
     family: &Family,
     work: BoxFuture<'_, Result<End>>,
 ) -> End {
-    let work = member.supervise(member.cpu.measure(Ticking::during(work), family));
+    let count = |time| {
+        family.add_cpu_time(time);
+        member.system.add_cpu_time(time);
+    };
+    let work = member.supervise(member.cpu.measure(Ticking::during(work), count));
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(Ok(ran)) => ran.unwrap_or_else(End::from),
         Ok(Err(signal)) => End::Killed(signal),

@@ -1,5 +1,6 @@
 //! Copies of single files that never change, and last for a set time whatever becomes of their sandbox.
 
+use std::io;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use utoipa::ToSchema;
 use super::error::number;
 use super::files::blocking;
 use super::handle::{new_id, now};
-use super::{Belljar, Download, Error, HomePath, Page, Sandbox};
-use crate::store::{Blob, Durability, Edit, Links, List, Record};
+use super::{Belljar, Download, Error, GuestPath, Page, Sandbox};
+use crate::store::{Batch, Blob, Durability, Edit, Links, List, Record};
 use crate::vfs::{Content, FsError};
 
 const ARTIFACT: &str = "artifact";
@@ -72,7 +73,7 @@ impl Sandbox {
     /// # Errors
     /// As for [`Self::stat`], or a failure of the store.
     pub async fn publish(&self, path: &str, expires_in: ExpiresIn) -> Result<Artifact, Error> {
-        let (path, _alive) = (HomePath::new(path)?, self.hold()?);
+        let (path, _alive) = (GuestPath::at_home(path)?, self.hold()?);
         let name = path.name().to_owned();
         let content = self.content_at(&path).await.map_err(|error| match error {
             Error::File { path, cause: FsError::IsDirectory } => Error::Invalid(format!(
@@ -86,9 +87,7 @@ impl Sandbox {
         let (id, sandbox_id, state) = (new_id()?, self.id().to_owned(), self.0.clone());
         let saved = blocking(move || {
             state.node.blobs.save(Durability::Synced, CancellationToken::new(), |batch| {
-                let (mut links, chunks) = (Links::default(), content.saved(batch)?.blobs());
-                let chunks = links.add_list(batch, &chunks)?;
-                let root = batch.node(&(content.size(), chunks), links)?;
+                let root = save_content(batch, &content)?;
                 let (size, created_at) = (content.size(), now());
                 let expires_at = created_at + expires_in.0;
                 let artifact = Artifact { id, name, size, sandbox_id, created_at, expires_at };
@@ -100,6 +99,17 @@ impl Sandbox {
         });
         Ok(saved.await??)
     }
+}
+
+pub(super) fn save_content(batch: &mut Batch, content: &Content) -> io::Result<Blob> {
+    let (mut links, chunks) = (Links::default(), content.saved(batch)?.blobs());
+    let chunks = links.add_list(batch, &chunks)?;
+    batch.node(&(content.size(), chunks), links)
+}
+
+pub(super) fn open_content(root: &Blob) -> io::Result<Content> {
+    let ((size, chunks), links) = root.open::<(u64, List)>()?;
+    Content::from_blobs(size, links.list(&chunks)?)
 }
 
 impl Belljar {
@@ -138,10 +148,7 @@ impl Belljar {
         range: Option<Range<u64>>,
     ) -> Result<Download, Error> {
         let (_, root) = self.find_artifact(id, None).await?;
-        let content = blocking(move || {
-            let ((size, chunks), links) = root.open::<(u64, List)>()?;
-            Content::from_blobs(size, links.list(&chunks)?)
-        });
+        let content = blocking(move || open_content(&root));
         Download::of(content.await??, range.unwrap_or(0..u64::MAX), Error::from).await
     }
 

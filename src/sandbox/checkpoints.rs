@@ -82,6 +82,21 @@ impl Sandbox {
         .await
     }
 
+    /// What a checkpoint would hold. It lasts while its handle does.
+    pub(super) async fn value_for_forks(&self) -> Result<Blob, Error> {
+        let admission = self.admit_alone("forked").await?;
+        self.storing(move |storing| {
+            let (_admission, live) = (admission, storing.wake()?);
+            let root =
+                storing.save(&live, Saving::whole(Durability::Synced), |batch, value, _| {
+                    Ok((value.clone().for_checkpoint().save(batch)?, Vec::new()))
+                })?;
+            live.prepare_forks();
+            Ok(root)
+        })
+        .await
+    }
+
     /// Goes back to any of the account's checkpoints, which ends its background jobs. From one
     /// without memory, variables stay, and files that were opened earlier go stale.
     ///

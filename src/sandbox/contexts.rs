@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::Error;
 use super::hold::Hold;
+use super::notebooks::Notebook;
 use super::value::{ContextKey, Notices, SavedContext, Variables};
 use crate::guest::{Interpreter, OpenInodes, Place, System};
 use crate::setup::Runtime;
@@ -26,6 +28,9 @@ pub(super) struct Slot {
     pub context: SharedContext,
     /// Stands in for it in a save that is made while it is running a cell.
     pub last_saved: Mutex<Option<SavedContext>>,
+    pub notebook: Mutex<Option<Notebook>>,
+    /// Interrupts the cells that are running or queued now.
+    pub restart: Mutex<CancellationToken>,
 }
 
 pub(super) struct Context {
@@ -58,6 +63,10 @@ impl Context {
         true
     }
 
+    pub fn start_again(&mut self) {
+        (self.interpreter, self.dormant, self.notices) = Default::default();
+    }
+
     pub fn free(&mut self) {
         (self.interpreter, self.dormant, self.place) = (None, None, None);
     }
@@ -77,6 +86,21 @@ impl Contexts {
         }
         let slot = self.new_slot(None)?;
         Ok(named.entry(key).or_insert(slot.into()).clone())
+    }
+
+    pub fn find_or_add_notebook(&self, notebook: Notebook) -> Result<Arc<Slot>, Error> {
+        let (runtime, name) = notebook.key();
+        let slot = self.find_or_add(runtime, Some(name))?;
+        slot.notebook.lock().get_or_insert(notebook);
+        Ok(slot)
+    }
+
+    pub fn notebooks(&self) -> Vec<Notebook> {
+        self.named.lock().values().filter_map(|slot| slot.notebook.lock().clone()).collect()
+    }
+
+    pub fn take(&self, key: &ContextKey) -> Option<Arc<Slot>> {
+        self.named.lock().remove(key)
     }
 
     pub fn add_saved(&self, key: ContextKey, saved: SavedContext) -> Result<(), Error> {
@@ -124,6 +148,7 @@ impl Contexts {
             (variables, holds)
         });
         let context = Context { interpreter: None, dormant, notices, place: Some(place) };
-        Ok(Slot { context: Arc::new(context.into()), last_saved: saved.into() })
+        let (notebook, restart) = Default::default();
+        Ok(Slot { context: Arc::new(context.into()), last_saved: saved.into(), notebook, restart })
     }
 }

@@ -11,10 +11,11 @@ use super::handle::{new_id, now, time_until};
 use super::lifetime::{CallGuard, Lifetime, Terms};
 use super::live::Live;
 use super::node::Node;
+use super::options::check_env;
 use super::record::{Flags, Profile, SANDBOX, SandboxRecord};
 use super::standing::Standing;
 use super::value::{Environment, Value};
-use super::{Belljar, Error, Limits, Sandbox, SandboxOptions};
+use super::{Belljar, Error, Lease, Limits, Sandbox, SandboxOptions};
 use crate::guest::executor;
 use crate::store::{Blob, Durability, Filter, Record};
 
@@ -25,12 +26,21 @@ pub struct Throwaway {
 }
 
 /// What a new sandbox takes from its checkpoint, unless its options say otherwise.
+#[derive(Clone)]
 struct Origin {
     root: Option<Blob>,
     ancestor: Option<String>,
     limits: Limits,
     env: Environment,
     seed: Option<u64>,
+}
+
+/// For a sandbox that lives until a set time.
+#[derive(Clone)]
+pub(crate) struct Tenancy {
+    pub lease: Lease,
+    /// What the interface that made it has to remember.
+    pub notes: BTreeMap<String, String>,
 }
 
 impl Belljar {
@@ -42,7 +52,39 @@ impl Belljar {
     ///
     /// [`Config::max_sandboxes`]: super::Config::max_sandboxes
     pub async fn create(&self, options: SandboxOptions) -> Result<Sandbox, Error> {
-        self.make(options, self.0.is_durable).await
+        self.make(self.origin(options.from.clone()).await?, options, None, self.0.is_durable).await
+    }
+
+    pub(crate) async fn create_leased(
+        &self,
+        options: SandboxOptions,
+        tenancy: Tenancy,
+    ) -> Result<Sandbox, Error> {
+        let origin = self.origin(options.from.clone()).await?;
+        self.make(origin, options, Some(tenancy), self.0.is_durable).await
+    }
+
+    /// Copies `parent` as it is now, leaving no checkpoint. Each copy may fail by itself.
+    pub(crate) async fn fork(
+        &self,
+        parent: &Sandbox,
+        count: usize,
+        tenancy: Tenancy,
+    ) -> Result<Vec<Result<Sandbox, Error>>, Error> {
+        let Profile { ancestor, metadata, env, limits, seed, .. } = parent.0.profile.clone();
+        let root = Some(parent.value_for_forks().await?);
+        let origin = Origin { root, ancestor: Some(ancestor), limits, env, seed };
+        let on_expiry = Some(parent.0.lifetime.terms().on_expiry);
+        let options = SandboxOptions { metadata: Some(metadata), on_expiry, ..Default::default() };
+        let forgets = parent.lease().is_some_and(|lease| lease.forgets_variables);
+        let tenancy = Tenancy { lease: tenancy.lease.forgetting_variables(forgets), ..tenancy };
+        let mut forks = Vec::new();
+        for _ in 0..count {
+            let tenancy = Some(tenancy.clone());
+            forks
+                .push(self.make(origin.clone(), options.clone(), tenancy, self.0.is_durable).await);
+        }
+        Ok(forks)
     }
 
     /// Makes a sandbox that is deleted when the result is dropped.
@@ -50,16 +92,22 @@ impl Belljar {
     /// # Errors
     /// As for [`Self::create`].
     pub async fn throwaway(&self, options: SandboxOptions) -> Result<Throwaway, Error> {
-        let sandbox = self.make(options, false).await?;
+        let sandbox =
+            self.make(self.origin(options.from.clone()).await?, options, None, false).await?;
         Ok(Throwaway { _alive: sandbox.keep_from_expiring()?, sandbox })
     }
 
-    async fn make(&self, options: SandboxOptions, is_recorded: bool) -> Result<Sandbox, Error> {
+    async fn make(
+        &self,
+        Origin { root, ancestor, limits, mut env, seed }: Origin,
+        options: SandboxOptions,
+        tenancy: Option<Tenancy>,
+        is_recorded: bool,
+    ) -> Result<Sandbox, Error> {
         options.check()?;
-        let id = new_id()?;
-        let Origin { root, ancestor, limits, mut env, seed } = self.origin(options.from).await?;
+        let (id, (lease, notes)) = (new_id()?, tenancy.map(|it| (it.lease, it.notes)).unzip());
         env.extend(options.env.unwrap_or_default());
-        SandboxOptions::check_env_size(&env)?;
+        check_env(&env)?;
         let profile = Profile {
             created_at: now(),
             ancestor: ancestor.unwrap_or_else(|| id.clone()),
@@ -67,9 +115,11 @@ impl Belljar {
             env,
             limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
             seed: options.seed.or(seed),
+            secret: new_id()?,
+            notes: notes.unwrap_or_default(),
         };
         let on_expiry = options.on_expiry.unwrap_or_default();
-        let terms = Terms { keep_alive: options.keep_alive, on_expiry, turn: None };
+        let terms = Terms { keep_alive: options.keep_alive, on_expiry, lease, turn: None };
         let lifetime = Lifetime::new(terms, self.0.config.turns, None, None);
         let flags = Flags { is_copy: root.is_some(), ..Flags::default() };
         let standing = Standing::new(root.clone(), flags);
@@ -145,13 +195,20 @@ impl Node {
     pub fn adopt_records(self: &Arc<Self>) -> std::io::Result<()> {
         let records = self.blobs.records(SANDBOX, Filter::default(), 0, usize::MAX)?;
         for Record { id, account, root, details, .. } in records {
-            let SandboxRecord { profile, keep_alive, on_expiry, expires_at, turn, mut flags } =
-                details;
+            let SandboxRecord {
+                profile,
+                keep_alive,
+                on_expiry,
+                lease,
+                expires_at,
+                turn,
+                mut flags,
+            } = details;
             // The calls that were lost have drawn this value's random numbers already.
             flags.is_copy |= flags.rolled_back;
             let (turn, lapses_at) = turn.map(|turn| (turn.id, turn.lapses_at)).unzip();
             let lifetime = Lifetime::new(
-                Terms { keep_alive, on_expiry, turn },
+                Terms { keep_alive, on_expiry, lease, turn },
                 self.config.turns,
                 expires_at.map(time_until),
                 lapses_at.flatten().map(time_until),

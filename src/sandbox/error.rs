@@ -36,6 +36,17 @@ pub enum Error {
     /// No artifact has this id.
     #[error("no artifact has the id {0:.64}: it was deleted, expired long ago or never existed")]
     NoArtifact(String),
+    /// The sandbox has no context with this id.
+    #[error("the sandbox has no context with the id {0:.64}: it was removed or never existed")]
+    NoContext(String),
+    /// The sandbox has no watcher of files with this id.
+    #[error(
+        "the sandbox has no watcher with the id {0:.64}: it was stopped, or the server has restarted"
+    )]
+    NoWatch(String),
+    /// No upload has this id.
+    #[error("no upload has the key {0:.64}: it expired after an hour, or never existed")]
+    NoUpload(String),
     /// The sandbox's active turn, if it has one, has another id.
     #[error(
         "the sandbox has no active turn with the id {0:.64}: it has ended, lapsed or been replaced"

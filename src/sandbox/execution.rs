@@ -43,6 +43,9 @@ pub struct Execution {
     /// Too many files changed to list, so `files` is empty.
     #[serde(skip)]
     pub files_unlisted: bool,
+    /// In a notebook, counted from 1.
+    #[serde(skip)]
+    pub(crate) number: u64,
 }
 
 /// How a cell ended.
@@ -145,6 +148,7 @@ impl Execution {
             files_unlisted: call.changes.is_none(),
             files: call.changes.into_iter().flatten().filter_map(FileChange::at_home).collect(),
             context_reset: false,
+            number: 0,
             usage: Usage {
                 wall_ms: milliseconds(call.wall_time),
                 cpu_ms: milliseconds(outcome.cpu_time),
@@ -153,10 +157,16 @@ impl Execution {
             },
         }
     }
+
+    /// For a command that was stopped at its caller's wish, and not at its timeout.
+    pub(super) fn count_as_killed(&mut self) {
+        (self.status, self.exit_code) = (Status::Error, 128 + 9);
+        self.error = Some(Failure::from_host("Killed", "the command was ended by SIGKILL".into()));
+    }
 }
 
 impl Failure {
-    fn from_host(name: &str, message: String) -> Self {
+    pub(super) fn from_host(name: &str, message: String) -> Self {
         Self { name: name.into(), traceback: format!("{name}: {message}\n"), message }
     }
 }

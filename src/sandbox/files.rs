@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::admission::{Call, Intent};
 use super::handle::timestamp;
-use super::{Error, HomePath, Sandbox};
+use super::{Error, GuestPath, Sandbox};
 use crate::guest::executor;
 use crate::vfs::{FileType, FsResult, Ino, ROOT, Tree};
 
@@ -80,7 +80,7 @@ impl Entry {
     }
 }
 
-/// Paths are absolute or start from `/home/user`, and must lie under it: see [`HomePath`].
+/// Paths are absolute or start from `/home/user`, and must lie under it: see [`HomePath`](super::HomePath).
 ///
 /// # Errors
 /// Each call fails with [`Error::Invalid`] for any other path, or with [`Error::File`].
@@ -118,13 +118,22 @@ impl Sandbox {
             .await
     }
 
-    pub(super) async fn at_path<T: Send + 'static>(
+    async fn at_path<T: Send + 'static>(
         &self,
         intent: Intent,
         path: &str,
         operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let (path, mut call) = (HomePath::new(path)?, self.begin(intent).await?);
+        self.anywhere(intent, GuestPath::at_home(path)?, operation).await
+    }
+
+    pub(super) async fn anywhere<T: Send + 'static>(
+        &self,
+        intent: Intent,
+        path: GuestPath,
+        operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut call = self.begin(intent).await?;
         if intent == Intent::Change {
             call.advance_clock();
         } else if call.live.may_lack_runtimes() {
@@ -137,7 +146,7 @@ impl Sandbox {
 
 impl Call {
     /// A sandbox is loaded without its runtimes' folders, and a link may lead into one.
-    async fn mount_what_is_needed(self, path: HomePath) -> Result<Self, Error> {
+    async fn mount_what_is_needed(self, path: GuestPath) -> Result<Self, Error> {
         let check = |tree: &mut Tree, path: &str| Ok(tree.leads_into_system(path));
         let (is_needed, call) = self.at_path(path, check).await?;
         if is_needed {
@@ -149,7 +158,7 @@ impl Call {
     /// The call goes with the work, which therefore ends before it even if this future is dropped.
     pub async fn at_path<T: Send + 'static>(
         self,
-        path: HomePath,
+        path: GuestPath,
         operation: impl FnOnce(&mut Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<(T, Self), Error> {
         blocking(move || {

@@ -19,8 +19,8 @@ use super::node::Node;
 use super::record::Profile;
 use super::residence::Leaving;
 use super::standing::Standing;
-use super::{Belljar, Error, KeepAlive, Limits, OnExpiry};
-use crate::vfs::Clock;
+use super::{Belljar, Error, KeepAlive, Limits, OnExpiry, Process};
+use crate::vfs::{Clock, Watches};
 
 /// A private `/home/user`, and the interpreters that work in it. Clones are the same sandbox.
 ///
@@ -42,6 +42,8 @@ pub(super) struct State {
     pub storing: Mutex<()>,
     standing: Mutex<Standing>,
     pub freed: CancellationToken,
+    pub processes: Mutex<Vec<Arc<Process>>>,
+    pub watches: Arc<Watches>,
 }
 
 /// A sandbox as it stands.
@@ -111,12 +113,33 @@ impl Sandbox {
             storing: Mutex::default(),
             standing: Mutex::new(standing),
             freed: CancellationToken::new(),
+            processes: Mutex::default(),
+            watches: Arc::default(),
         }))
     }
 
     /// What [`Belljar::get`](super::Belljar::get) finds it by.
     pub fn id(&self) -> &str {
         &self.0.id
+    }
+
+    /// The name of its account.
+    pub(crate) fn account(&self) -> &str {
+        &self.0.account.name
+    }
+
+    /// Lets its holder use this sandbox alone, with no key. Nothing shows it but by asking for it.
+    pub(crate) fn secret(&self) -> &str {
+        &self.0.profile.secret
+    }
+
+    /// One of its [`Tenancy`](super::Tenancy)'s.
+    pub(crate) fn note(&self, name: &str) -> Option<&str> {
+        self.0.profile.notes.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.standing().flags.is_paused
     }
 
     /// Describes it. This is not a call, so it neither resumes it nor puts off expiry.
@@ -127,7 +150,7 @@ impl Sandbox {
             id: id.clone(),
             status: if is_paused { SandboxStatus::Paused } else { SandboxStatus::Running },
             created_at: profile.created_at,
-            expires_at: (!is_paused).then(|| after(lifetime.time_left())),
+            expires_at: (!is_paused).then(|| lifetime.expires_at()),
             held: lifetime.is_held(),
             turn_id: self.turn_id(),
             on_expiry: lifetime.terms().on_expiry,
@@ -165,10 +188,19 @@ impl Sandbox {
     /// # Errors
     /// [`Error::Busy`] if a call goes on for three more seconds, or a failure of the store.
     pub async fn pause(&self) -> Result<(), Error> {
+        self.pause_as(Leaving::Pause).await
+    }
+
+    /// [`Self::pause`], without its contexts.
+    pub(crate) async fn pause_files(&self) -> Result<(), Error> {
+        self.pause_as(Leaving::PauseFiles).await
+    }
+
+    async fn pause_as(&self, how: Leaving) -> Result<(), Error> {
         let admission = self.admit_alone("paused").await?;
         self.storing(move |storing| {
             let _admission = admission;
-            storing.leave(Leaving::Pause, CancellationToken::new())
+            storing.leave(how, CancellationToken::new())
         })
         .await
     }

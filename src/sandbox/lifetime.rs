@@ -1,17 +1,19 @@
 //! When a sandbox expires, and when it ends.
 //!
-//! Invariant: it never expires during a call, and no call begins once it has ended.
+//! Invariant: only a lease can end it during a call, and no call begins once it has ended.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::error::number;
-use super::{Error, OnExpiry, TurnTimes};
+use super::handle::{after, time_until};
+use super::{Error, Lease, OnExpiry, TurnTimes};
 
 /// Even with a `keep_alive` of zero, a new sandbox waits this long for its first call.
 const FIRST_CALL: Duration = Duration::from_secs(2);
@@ -54,6 +56,8 @@ pub(super) struct Terms {
     /// None unless a caller chose it. The default does not outlast a turn.
     pub keep_alive: Option<KeepAlive>,
     pub on_expiry: OnExpiry,
+    /// It stands in for `keep_alive`, until a caller chooses that.
+    pub lease: Option<Lease>,
     /// The id of the active one.
     pub turn: Option<String>,
 }
@@ -70,6 +74,8 @@ struct State {
     calls: usize,
     keepers: usize,
     idle_until: Instant,
+    /// When the lease ends, unless a pause that was due has been put off.
+    lease_until: Instant,
     turn_until: Instant,
     /// A turn has been ended, and not all its calls have.
     is_releasing: bool,
@@ -86,11 +92,26 @@ pub struct Kept(Arc<Lifetime>);
 
 impl State {
     fn is_held(&self) -> bool {
-        self.calls + self.keepers > 0
+        self.keepers > 0 || (self.calls > 0 && self.binding_lease().is_none())
+    }
+
+    /// A turn holds its sandbox whatever the lease says.
+    fn binding_lease(&self) -> Option<Lease> {
+        self.terms.lease.filter(|_| self.terms.turn.is_none())
+    }
+
+    fn set_terms(&mut self, terms: Terms) {
+        let left = terms.lease.map_or(Duration::ZERO, |lease| time_until(lease.ends_at));
+        (self.terms, self.lease_until) = (terms, Instant::now() + left);
     }
 
     fn expiry(&self) -> Option<Instant> {
-        (!self.is_held() && !self.is_paused).then_some(self.idle_until)
+        let end = match self.terms.lease {
+            None => self.idle_until,
+            Some(_) if self.terms.turn.is_some() => self.idle_until.max(self.lease_until),
+            Some(_) => self.lease_until,
+        };
+        (!self.is_held() && !self.is_paused).then_some(end)
     }
 
     fn has_expired(&self) -> bool {
@@ -121,17 +142,19 @@ impl Lifetime {
     ) -> Arc<Self> {
         let now = Instant::now();
         let mut state = State {
-            terms,
+            terms: terms.clone(),
             turn_times,
             calls: 0,
             keepers: 0,
             idle_until: now,
+            lease_until: now,
             turn_until: now + turn_time_left.unwrap_or(turn_times.hold),
             is_releasing: false,
             is_renewed: false,
             is_paused: false,
         };
         state.idle_until += time_left.unwrap_or(state.life_after_call().max(FIRST_CALL));
+        state.set_terms(terms);
         let state = Mutex::new(state);
         Arc::new(Self { state, changed: Notify::new(), ended: CancellationToken::new() })
     }
@@ -150,8 +173,11 @@ impl Lifetime {
     pub fn while_being_made<T>(&self, make: impl FnOnce() -> T) -> T {
         self.state.lock().calls += 1;
         let made = make();
-        self.put_off_expiry(self.time_left().max(FIRST_CALL));
-        self.state.lock().calls -= 1;
+        let mut state = self.state.lock();
+        let wait = state.life_after_call().max(FIRST_CALL);
+        (state.idle_until, state.calls) =
+            (state.idle_until.max(Instant::now() + wait), state.calls - 1);
+        drop(state);
         self.changed.notify_one();
         made
     }
@@ -160,6 +186,7 @@ impl Lifetime {
     pub fn put_off_expiry(&self, delay: Duration) {
         let mut state = self.state.lock();
         state.idle_until = state.idle_until.max(Instant::now() + delay);
+        state.lease_until = state.lease_until.max(Instant::now() + delay);
     }
 
     pub fn terms(&self) -> Terms {
@@ -168,7 +195,20 @@ impl Lifetime {
 
     /// Undoes a change that could not be written down.
     pub fn go_back_to(&self, terms: Terms) {
-        self.state.lock().terms = terms;
+        self.state.lock().set_terms(terms);
+    }
+
+    pub fn set_lease(&self, lease: Lease) {
+        let mut state = self.state.lock();
+        let terms = Terms { lease: Some(lease), ..state.terms.clone() };
+        state.set_terms(terms);
+        self.changed.notify_one();
+    }
+
+    /// If no further call comes, and whatever holds it lets go now.
+    pub fn expires_at(&self) -> Timestamp {
+        let lease = self.state.lock().binding_lease();
+        lease.map_or_else(|| after(self.time_left()), |lease| lease.ends_at)
     }
 
     /// None while it is held or paused.
@@ -254,6 +294,7 @@ impl CallGuard {
     pub fn change_terms(&self, keep_alive: Option<KeepAlive>, on_expiry: Option<OnExpiry>) {
         let terms = &mut self.0.state.lock().terms;
         terms.keep_alive = keep_alive.or(terms.keep_alive);
+        terms.lease.take_if(|_| keep_alive.is_some());
         terms.on_expiry = on_expiry.unwrap_or(terms.on_expiry);
     }
 

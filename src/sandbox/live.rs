@@ -15,10 +15,13 @@ use super::contexts::Contexts;
 use super::editions::Editions;
 use super::files::blocking;
 use super::handle::State;
+use super::notebooks::Notebook;
 use super::value::{ContextKey, Value};
-use crate::guest::{Executable, Job, Loading, Provisions, System, World, executor};
+use crate::guest::{
+    Descriptors, Executable, Job, Loading, Place, Provisions, System, World, executor,
+};
 use crate::setup::{Loaded, Runtime, commands};
-use crate::vfs::{Quota, SavedTree, Tree};
+use crate::vfs::{HOME, Quota, SavedTree, Tree};
 
 /// What one takes beyond its files and its processes, roughly.
 const OVERHEAD: u64 = 16 << 10;
@@ -54,6 +57,9 @@ impl Live {
             .clone()
             .into_iter()
             .try_for_each(|it| live.contexts.add_saved(it.0, it.1));
+        let add =
+            |notebook: &Notebook| live.contexts.find_or_add_notebook(notebook.clone()).map(drop);
+        let added = added.and_then(|()| value.notebooks.iter().try_for_each(add));
         let mut tree = live.system.tree.lock();
         tree.free_orphans();
         let (_, used) = tree.accounts();
@@ -73,6 +79,7 @@ impl Live {
             None => Tree::new(quota, world.clock(), node.blobs.clone()),
         };
         tree.mount(commands());
+        tree.watched_by(sandbox.watches.clone());
 
         let editions = Editions::new(node.clone(), world.metering(), value);
         let (jobs, queue) = mpsc::unbounded_channel();
@@ -141,8 +148,28 @@ impl Live {
         .await
     }
 
+    /// The runtime's interpreter, or bash. The sandbox is then ready to run it.
+    pub async fn program_of(self: &Arc<Self>, runtime: Runtime) -> Result<Executable, Error> {
+        self.revive().await?;
+        let loaded = self.editions.load(runtime).await?;
+        Ok(loaded[if runtime == Runtime::Shell { "bash" } else { runtime.name() }].clone())
+    }
+
+    pub fn place_for_shell(&self) -> Result<Place, Error> {
+        self.system.take_place_for_shell().ok_or_else(|| Error::no_place(&self.system))
+    }
+
+    /// For a new process, which by default starts at home.
+    pub fn descriptors_in(&self, folder: Option<&str>) -> Result<Descriptors, Error> {
+        match folder.filter(|folder| *folder != HOME) {
+            Some(folder) => Descriptors::in_folder(&self.system, folder)
+                .map_err(|cause| Error::Invalid(format!("the working folder {folder}: {cause}"))),
+            None => Ok(Descriptors::at_home(&self.system)),
+        }
+    }
+
     /// Brings back all that running code can see.
-    pub async fn revive(self: &Arc<Self>) -> Result<(), Error> {
+    async fn revive(self: &Arc<Self>) -> Result<(), Error> {
         let mut is_revived = self.is_revived.clone().lock_owned().await;
         if *is_revived {
             return Ok(());

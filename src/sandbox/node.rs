@@ -150,6 +150,19 @@ impl Belljar {
         later.filter(|sandbox| self.can_see(sandbox)).take(limit).cloned().collect()
     }
 
+    /// [`Self::get`], whichever account has it.
+    pub(crate) fn anyones(&self, id: &str) -> Result<Sandbox, Error> {
+        self.0.check_running()?;
+        let found = self.0.sandboxes.lock().get(id).cloned();
+        found.filter(Sandbox::is_alive).ok_or_else(|| Error::NoSandbox(id.into()))
+    }
+
+    /// The first of any account's whose secret passes.
+    pub(crate) fn find_by_secret(&self, passes: impl Fn(&str) -> bool) -> Option<Sandbox> {
+        let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
+        sandboxes.into_iter().find(|sandbox| passes(sandbox.secret())).filter(Sandbox::is_alive)
+    }
+
     pub(super) fn can_see(&self, sandbox: &Sandbox) -> bool {
         Arc::ptr_eq(&sandbox.0.account, &self.1) && sandbox.is_alive()
     }

@@ -6,7 +6,7 @@ use super::files::blocking;
 use super::node::Node;
 use super::transfer::copy_content;
 use super::value::Value;
-use super::{Download, Entry, Error, HomePath, Sandbox};
+use super::{Download, Entry, Error, GuestPath, Sandbox};
 use crate::store::Blob;
 use crate::vfs::{Clock, FsError, FsResult, Quota, Tree};
 
@@ -53,7 +53,7 @@ impl Files for Sandbox {
 
 impl Files for Onlooker {
     async fn stat(&self, path: &str) -> Result<Entry, Error> {
-        self.look(HomePath::new(path)?, Entry::at).await
+        self.look(GuestPath::at_home(path)?, Entry::at).await
     }
 
     async fn list(
@@ -62,12 +62,14 @@ impl Files for Onlooker {
         after: Option<String>,
         limit: usize,
     ) -> Result<Vec<Entry>, Error> {
-        self.look(HomePath::new(path)?, move |tree, path| Entry::under(tree, path, after, limit))
-            .await
+        self.look(GuestPath::at_home(path)?, move |tree, path| {
+            Entry::under(tree, path, after, limit)
+        })
+        .await
     }
 
     async fn download(&self, path: &str) -> Result<Download, Error> {
-        let path = HomePath::new(path)?;
+        let path = GuestPath::at_home(path)?;
         let content = self.look(path.clone(), copy_content).await?;
         Download::of(content, 0..u64::MAX, move |error| path.error(FsError::host(error))).await
     }
@@ -76,7 +78,7 @@ impl Files for Onlooker {
 impl Onlooker {
     async fn look<T: Send + 'static>(
         &self,
-        path: HomePath,
+        path: GuestPath,
         read: impl FnOnce(&Tree, &str) -> FsResult<T> + Send + 'static,
     ) -> Result<T, Error> {
         let sandbox = self.0.clone();

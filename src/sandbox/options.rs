@@ -43,21 +43,21 @@ pub enum OnExpiry {
 
 impl SandboxOptions {
     pub(super) fn check(&self) -> Result<(), Error> {
-        self.env.as_ref().map_or(Ok(()), Self::check_env_size)?;
-        check_size("metadata", self.metadata.as_ref(), MAX_METADATA)?;
-        for (name, value) in self.env.iter().flatten() {
-            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-                return Err(Error::Invalid(format!(
-                    "env: {name:?} cannot be set; a name is not empty and has no `=`, and no name or value has a NUL"
-                )));
-            }
-        }
-        Ok(())
+        self.env.as_ref().map_or(Ok(()), check_env)?;
+        check_size("metadata", self.metadata.as_ref(), MAX_METADATA)
     }
+}
 
-    pub(super) fn check_env_size(env: &BTreeMap<String, String>) -> Result<(), Error> {
-        check_size("env", Some(env), MAX_ENV)
+pub(super) fn check_env(env: &BTreeMap<String, String>) -> Result<(), Error> {
+    check_size("env", Some(env), MAX_ENV)?;
+    for (name, value) in env {
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            return Err(Error::Invalid(format!(
+                "env: {name:?} cannot be set; a name is not empty and has no `=`, and no name or value has a NUL"
+            )));
+        }
     }
+    Ok(())
 }
 
 fn check_size(

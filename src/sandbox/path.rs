@@ -7,13 +7,44 @@ use crate::vfs::{FsError, HOME, MAX_PATH};
 
 /// A normalised path at or under `/home/user`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct HomePath(String);
+pub struct HomePath(GuestPath);
+
+/// A normalised path anywhere in a sandbox.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct GuestPath(String);
 
 impl HomePath {
     /// Takes an absolute path, or one that starts from `/home/user`, with or without `~/`.
     ///
     /// # Errors
     /// If it leads out of `/home/user`, is too long, or has a NUL.
+    pub fn new(path: &str) -> Result<Self, Error> {
+        let absolute = GuestPath::new(path)?;
+        if !Self::contains(absolute.as_str()) {
+            return Err(Error::Invalid(format!(
+                "the path {path} is outside {HOME}; use one under {HOME}/"
+            )));
+        }
+        Ok(Self(absolute))
+    }
+
+    pub(super) fn contains(absolute: &str) -> bool {
+        absolute.strip_prefix(HOME).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// The absolute path.
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// Its last part.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+}
+
+impl GuestPath {
+    /// As for [`HomePath::new`].
     pub fn new(path: &str) -> Result<Self, Error> {
         if path.len() > MAX_PATH {
             return Err(Error::Invalid(format!(
@@ -35,27 +66,23 @@ impl HomePath {
                 _ => names.push(name),
             }
         }
-        let absolute = format!("/{}", names.join("/"));
-        if !Self::contains(&absolute) {
-            return Err(Error::Invalid(format!(
-                "the path {path} is outside {HOME}; use one under {HOME}/"
-            )));
-        }
-        Ok(Self(absolute))
+        Ok(Self(format!("/{}", names.join("/"))))
     }
 
-    pub(super) fn contains(absolute: &str) -> bool {
-        absolute.strip_prefix(HOME).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    pub fn at_home(path: &str) -> Result<Self, Error> {
+        HomePath::new(path).map(|path| path.0)
     }
 
-    /// The absolute path.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// Its last part.
     pub fn name(&self) -> &str {
         self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub(super) fn parent(&self) -> &str {
+        &self.0[..self.0.rfind('/').unwrap_or(0).max(1)]
     }
 
     pub(super) fn error(&self, cause: FsError) -> Error {
@@ -65,11 +92,17 @@ impl HomePath {
 
 impl From<HomePath> for String {
     fn from(path: HomePath) -> Self {
-        path.0
+        path.0.0
     }
 }
 
 impl fmt::Display for HomePath {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl fmt::Display for GuestPath {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::value::Environment;
-use super::{KeepAlive, Limits, OnExpiry};
+use super::{KeepAlive, Lease, Limits, OnExpiry};
 
 pub(super) const SANDBOX: &str = "sandbox";
 
@@ -20,6 +20,9 @@ pub(super) struct Profile {
     pub env: Environment,
     pub limits: Limits,
     pub seed: Option<u64>,
+    pub secret: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +31,7 @@ pub(super) struct SandboxRecord {
     /// None unless a caller chose it.
     pub keep_alive: Option<KeepAlive>,
     pub on_expiry: OnExpiry,
+    pub lease: Option<Lease>,
     /// None while it is in memory or kept, since expiry is then put off without writing that down.
     pub expires_at: Option<Timestamp>,
     pub turn: Option<TurnRecord>,

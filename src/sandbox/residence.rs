@@ -23,6 +23,8 @@ use crate::vfs::SavedTree;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Leaving {
     Pause,
+    /// A pause that keeps no contexts.
+    PauseFiles,
     /// To make room. Callers cannot tell.
     Unload,
     /// The node is stopping.
@@ -82,6 +84,9 @@ impl Storing<'_> {
             None => Live::empty(state),
             Some(root) => Live::load(state, self.load_value(root, flags)?, is_foreign)?,
         };
+        if let Some(lease) = self.0.lease().filter(|_| self.0.is_paused()) {
+            state.lifetime.set_lease(lease.resumed());
+        }
         let flags = Flags { is_paused: false, ..flags };
         if let Some(edit) = self.edit(root.clone(), flags, true) {
             state.node.blobs.put_record(&edit, durability).inspect_err(|_| drop(live.stop()))?;
@@ -128,16 +133,21 @@ impl Storing<'_> {
 
     /// Saves it and drops it from memory, which ends its jobs. No call may be running.
     pub fn leave(&self, why: Leaving, cancelled: CancellationToken) -> Result<(), Error> {
-        let state = &self.0.0;
-        self.save_changes(Saving { cancelled, ..Saving::whole(Durability::Written) })?;
+        let (state, is_pause) = (&self.0.0, matches!(why, Leaving::Pause | Leaving::PauseFiles));
+        if why == Leaving::PauseFiles {
+            let (live, saving) = (self.wake()?, Saving::whole(Durability::Written));
+            let saving = Saving { with_contexts: false, ..saving };
+            self.save(&live, saving, |_, _, _| Ok(((), Vec::new())))?;
+        } else {
+            self.save_changes(Saving { cancelled, ..Saving::whole(Durability::Written) })?;
+        }
         let standing = self.0.standing();
         let (root, mut flags) = (standing.root.clone(), standing.flags);
         flags.ended_jobs += standing.saved.1;
-        flags.is_paused |= why == Leaving::Pause;
+        flags.is_paused |= is_pause;
         drop(standing);
         if let Some(edit) = self.edit(root.clone(), flags, false) {
-            let durability =
-                if why == Leaving::Pause { Durability::Synced } else { Durability::Written };
+            let durability = if is_pause { Durability::Synced } else { Durability::Written };
             state.node.blobs.put_record(&edit, durability)?;
         }
         state.lifetime.set_paused(flags.is_paused);
@@ -184,12 +194,13 @@ impl Storing<'_> {
             return None;
         }
         flags.rolled_back |= is_in_memory && state.node.config.save == SaveMode::Idle;
-        let Terms { keep_alive, on_expiry, turn } = state.lifetime.terms();
+        let Terms { keep_alive, on_expiry, lease, turn } = state.lifetime.terms();
         let moment = |time_left| (!is_in_memory).then(|| after(time_left));
         let record = SandboxRecord {
             profile: state.profile.clone(),
             keep_alive,
             on_expiry,
+            lease,
             expires_at: moment(state.lifetime.time_left()).filter(|_| !state.lifetime.is_kept()),
             turn: turn
                 .map(|id| TurnRecord { id, lapses_at: moment(state.lifetime.turn_time_left()) }),

@@ -44,6 +44,18 @@ pub enum Language {
 }
 
 impl Language {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Python, Self::Javascript, Self::Typescript, Self::Bash];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::Javascript => "javascript",
+            Self::Typescript => "typescript",
+            Self::Bash => "bash",
+        }
+    }
+
     pub(crate) fn runtime(self) -> Runtime {
         match self {
             Self::Python => Runtime::Python,
@@ -58,6 +70,11 @@ impl Language {
 #[serde(try_from = "f64")]
 #[schema(value_type = f64)]
 pub struct Timeout(pub(super) Duration);
+
+impl Timeout {
+    /// For a caller that ends the cell by hanging up.
+    pub(crate) const NONE: Self = Self(Duration::from_hours(365 * 24));
+}
 
 impl Default for Timeout {
     fn default() -> Self {

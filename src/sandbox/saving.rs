@@ -70,14 +70,17 @@ impl Live {
                     (tree.freeze(), Runtime::ALL.into_iter().filter(is_mounted).collect())
                 };
                 let system = self.system.saved();
+                let notebooks =
+                    slots.iter().filter_map(|(_, slot)| slot.notebook.lock().clone()).collect();
                 // A call cancels before it changes anything, so past here the parts are of one moment.
                 batch.check_cancelled()?;
 
                 let last = self.saved_tree.lock().clone();
                 let tree = frozen.save(last.as_deref(), batch)?;
                 let files = tree.root.clone();
+                let (env, contexts_now) = (env.clone(), contexts.clone());
                 let value =
-                    Value { files, system, env: env.clone(), mounted, contexts: contexts.clone() };
+                    Value { files, system, env, mounted, contexts: contexts_now, notebooks };
                 let (result, edits) = name(batch, value, &tree)?;
                 Ok(((result, tree, contexts, interpreters), edits))
             })?;

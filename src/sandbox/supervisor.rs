@@ -46,7 +46,9 @@ impl Sandbox {
                 biased;
                 Some(()) = at(state.lifetime.turn_lapse()) => { self.report(self.let_turn_lapse().await); }
                 Some(()) = at(state.lifetime.expiry()) => {
-                    if state.lifetime.is_due_to_pause() && !self.try_to_leave(Leaving::Pause).await {
+                    let forgets = self.lease().is_some_and(|lease| lease.forgets_variables);
+                    let how = if forgets { Leaving::PauseFiles } else { Leaving::Pause };
+                    if state.lifetime.is_due_to_pause() && !self.try_to_leave(how).await {
                         state.lifetime.put_off_expiry(AGAIN_AFTER);
                     }
                 }
@@ -125,7 +127,7 @@ impl Sandbox {
         let has_jobs =
             self.standing().live.as_ref().is_some_and(|live| live.system.job_count() > 0);
         let cancelled = self.standing().calls.begin_optional_work(&self.0.lifetime.ended);
-        let Some(cancelled) = cancelled.filter(|_| why == Leaving::Pause || !has_jobs) else {
+        let Some(cancelled) = cancelled.filter(|_| why != Leaving::Unload || !has_jobs) else {
             return false;
         };
         let leaving = self.storing(move |storing| {

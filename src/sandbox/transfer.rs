@@ -12,10 +12,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use super::admission::{Call, Intent};
 use super::files::blocking;
 use super::hold::Hold;
-use super::{Entry, Error, HomePath, Sandbox};
+use super::{Entry, Error, GuestPath, Sandbox};
 use crate::vfs::{CHUNK, Content, FsError, FsResult, Ino, LastBlob, ROOT, Tree};
 
-const PIECE: usize = 8 * CHUNK;
+pub(super) const PIECE: usize = 8 * CHUNK;
 
 /// Bytes as they are read.
 pub type Pieces = BoxStream<'static, Result<Bytes, Error>>;
@@ -76,7 +76,7 @@ impl Download {
 struct Upload {
     file: Hold,
     call: Call,
-    path: HomePath,
+    path: GuestPath,
 }
 
 impl Upload {
@@ -113,7 +113,16 @@ impl Sandbox {
         contents: impl AsyncRead,
         options: UploadOptions,
     ) -> Result<Entry, Error> {
-        let (path_at_home, call) = (HomePath::new(path)?, self.begin(Intent::Change).await?);
+        self.upload_to(GuestPath::at_home(path)?, contents, options).await
+    }
+
+    pub(crate) async fn upload_to(
+        &self,
+        path: GuestPath,
+        contents: impl AsyncRead,
+        options: UploadOptions,
+    ) -> Result<Entry, Error> {
+        let call = self.begin(Intent::Change).await?;
         call.advance_clock();
         let shared = call.live.system.tree.clone();
         let begin = move |tree: &mut Tree, _: &str| {
@@ -122,14 +131,14 @@ impl Sandbox {
             }
             Ok(Hold { tree: shared, ino: tree.create_unnamed() })
         };
-        let (file, call) = call.at_path(path_at_home.clone(), begin).await?;
-        let mut upload = Upload { file, call, path: path_at_home };
+        let (file, call) = call.at_path(path.clone(), begin).await?;
+        let mut upload = Upload { file, call, path };
 
         let (mut contents, mut offset) = (pin!(contents), 0);
         loop {
             let mut piece = Vec::new();
             let read = contents.as_mut().take(PIECE as u64).read_to_end(&mut piece).await;
-            let len = read.map_err(|error| broken_off(path, &error))?;
+            let len = read.map_err(|error| broken_off(&upload.path, &error))?;
             ((), upload) = upload.step(move |tree, ino, _| tree.write(ino, offset, &piece)).await?;
             offset += len as u64;
             if len < PIECE {
@@ -153,7 +162,11 @@ impl Sandbox {
 
     /// Reads a regular file, following links. The sandbox lives until the stream is dropped.
     pub async fn download(&self, path: &str) -> Result<Download, Error> {
-        let (path, alive) = (HomePath::new(path)?, self.hold()?);
+        self.download_from(GuestPath::at_home(path)?).await
+    }
+
+    pub(crate) async fn download_from(&self, path: GuestPath) -> Result<Download, Error> {
+        let alive = self.hold()?;
         let content = self.content_at(&path).await?;
         let explain = move |error| {
             let _alive = &alive;
@@ -162,8 +175,8 @@ impl Sandbox {
         Download::of(content, 0..u64::MAX, explain).await
     }
 
-    pub(super) async fn content_at(&self, path: &HomePath) -> Result<Content, Error> {
-        self.at_path(Intent::Read, path.as_str(), |tree, path| copy_content(tree, path)).await
+    pub(super) async fn content_at(&self, path: &GuestPath) -> Result<Content, Error> {
+        self.anywhere(Intent::Read, path.clone(), |tree, path| copy_content(tree, path)).await
     }
 }
 
@@ -171,7 +184,7 @@ pub(super) fn copy_content(tree: &Tree, path: &str) -> FsResult<Content> {
     tree.content(tree.resolve(ROOT, path, true)?).cloned()
 }
 
-fn broken_off(path: &str, error: &io::Error) -> Error {
+fn broken_off(path: &GuestPath, error: &io::Error) -> Error {
     Error::Invalid(format!("the upload of {path} broke off, so nothing was written: {error}"))
 }
 

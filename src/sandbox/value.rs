@@ -5,14 +5,16 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Limits};
-use crate::guest::{OpenInodes, Replacement, SavedSystem};
+use super::{Error, Language, Limits, Notebook};
+use crate::guest::{OpenInodes, Replacement, SavedSystem, ShellState};
 use crate::setup::Runtime;
 use crate::store::{Batch, Blob, Link, Links, damaged};
 use crate::vfs::{Ino, Quota, Tree};
 
 /// Leads the root's payload, so that later formats can tell this one.
 const FORMAT: u32 = 1;
+/// The root is followed by its notebooks. A value that has none keeps the hash that it always had.
+const FORMAT_WITH_NOTEBOOKS: u32 = 2;
 
 pub(super) type Environment = BTreeMap<String, String>;
 pub(super) type ContextKey = (Runtime, String);
@@ -25,6 +27,7 @@ pub(super) struct Value {
     /// Those whose folders have appeared under `/usr`.
     pub mounted: Vec<Runtime>,
     pub contexts: BTreeMap<ContextKey, SavedContext>,
+    pub notebooks: Vec<Notebook>,
 }
 
 #[derive(Clone)]
@@ -66,6 +69,33 @@ struct Root {
     contexts: Vec<(String, String, Option<Variables<Link>>, Notices)>,
 }
 
+/// Part of the store's format.
+#[derive(Serialize, Deserialize)]
+struct SavedNotebook {
+    id: String,
+    language: String,
+    folder: String,
+    position: u64,
+    cells: u64,
+    shell: Link,
+}
+
+impl SavedNotebook {
+    fn of(notebook: Notebook, batch: &mut Batch, links: &mut Links) -> io::Result<Self> {
+        let Notebook { id, language, folder, position, cells, shell } = notebook;
+        let (language, shell) = (language.name().into(), links.add(batch.leaf(&shell.0)?));
+        Ok(Self { id, language, folder, position, cells, shell })
+    }
+
+    fn load(self, links: &Links) -> io::Result<Notebook> {
+        let Self { id, language, folder, position, cells, shell } = self;
+        let language = Language::ALL.into_iter().find(|known| known.name() == language);
+        let language = language.ok_or_else(|| damaged("a context has an unknown language"))?;
+        let shell = ShellState(links.get(shell)?.read()?.into());
+        Ok(Notebook { id, language, folder, position, cells, shell })
+    }
+}
+
 impl<B> Variables<B> {
     fn convert<C, E>(self, mut convert: impl FnMut(B) -> Result<C, E>) -> Result<Variables<C>, E> {
         let Self { interpreter, runtime, growth, open_inodes, replacement } = self;
@@ -84,15 +114,22 @@ impl Value {
             contexts.push((runtime.name().into(), name, variables.transpose()?, notices));
         }
         let mounted = self.mounted.iter().map(|runtime| runtime.name().into()).collect();
-        let Self { system, env, .. } = self;
-        batch.node(&Root { format: FORMAT, files, system, env, mounted, contexts }, links)
+        let Self { system, env, notebooks, .. } = self;
+        let root = Root { format: FORMAT, files, system, env, mounted, contexts };
+        if notebooks.is_empty() {
+            return batch.node(&root, links);
+        }
+        let notebooks = notebooks.into_iter().map(|it| SavedNotebook::of(it, batch, &mut links));
+        let notebooks = notebooks.collect::<io::Result<Vec<_>>>()?;
+        batch.node(&(Root { format: FORMAT_WITH_NOTEBOOKS, ..root }, notebooks), links)
     }
 
     pub fn load(root: &Blob) -> io::Result<Self> {
-        let (Root { format: FORMAT, files, system, env, mounted, contexts }, links) =
-            root.open()?
-        else {
-            return Err(damaged("a saved sandbox has an unknown format"));
+        let (Root { format, files, system, env, mounted, contexts }, links) = root.open()?;
+        let notebooks = match format {
+            FORMAT => Vec::new(),
+            FORMAT_WITH_NOTEBOOKS => root.open::<(Root, Vec<SavedNotebook>)>()?.0.1,
+            _ => return Err(damaged("a saved sandbox has an unknown format")),
         };
         let runtime = |name: String| {
             let known = Runtime::ALL.into_iter().find(|runtime| runtime.name() == name);
@@ -108,6 +145,10 @@ impl Value {
             env,
             mounted: mounted.into_iter().map(runtime).collect::<io::Result<_>>()?,
             contexts: contexts.into_iter().map(context).collect::<io::Result<_>>()?,
+            notebooks: notebooks
+                .into_iter()
+                .map(|it| it.load(&links))
+                .collect::<io::Result<_>>()?,
         })
     }
 
@@ -115,13 +156,14 @@ impl Value {
     pub fn make_copy(&mut self, seed: Option<u64>, env: &Environment) {
         let must_reseed = seed.is_none() || seed != self.system.world.seed();
         let new_env = env.iter().filter(|(name, value)| self.env.get(*name) != Some(value));
+        let new_env: Environment =
+            new_env.map(|(name, value)| (name.clone(), value.clone())).collect();
+        self.notebooks.iter_mut().for_each(|notebook| notebook.shell.export(&new_env));
         for SavedContext { notices, .. } in
             self.contexts.values_mut().filter(|it| it.variables.is_some())
         {
             notices.must_reseed |= must_reseed;
-            notices
-                .new_env
-                .extend(new_env.clone().map(|(name, value)| (name.clone(), value.clone())));
+            notices.new_env.extend(new_env.clone());
         }
     }
 

@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use super::{Durability, damaged};
 
 /// Each takes a store from one format version to the next. Add to them, and never change one.
-pub(super) const MIGRATIONS: [&str; 2] = [
+pub(super) const MIGRATIONS: [&str; 3] = [
     "
     CREATE TABLE packs (id BLOB PRIMARY KEY, size INTEGER NOT NULL) STRICT, WITHOUT ROWID;
     CREATE TABLE blobs (
@@ -30,6 +30,10 @@ pub(super) const MIGRATIONS: [&str; 2] = [
     "
     ALTER TABLE records ADD COLUMN account TEXT NOT NULL DEFAULT 'default';
     CREATE INDEX records_by_account ON records (kind, account, position);
+    ",
+    "
+    UPDATE records SET details = json_set(details, '$.profile.secret', lower(hex(randomblob(16))))
+    WHERE kind = 'sandbox' AND json_valid(details);
     ",
 ];
 

@@ -21,6 +21,8 @@ pub struct Caller {
     pub public_url: PublicUrl,
     /// That address stops working when the conversation ends.
     pub is_url_fleeting: bool,
+    /// A file that it gets is published too.
+    pub wants_file_urls: bool,
     pub default_sandbox: DefaultSandbox,
 }
 

@@ -1,18 +1,26 @@
 //! The actions of Composio's code interpreter toolkit, under their names there.
 
+use std::io::{self, Cursor};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio_util::either::Either;
+use tokio_util::io::StreamReader;
 use utoipa::ToSchema;
 
 use super::arguments::{decode_base64, lenient};
 use super::definition::Tool;
 use super::excerpt::answer_for;
 use super::{Answer, Call, Toolkit};
-use crate::sandbox::{Error, HomePath, KeepAlive, Run, SandboxOptions, Timeout, UploadOptions};
+use crate::sandbox::{
+    Error, ExpiresIn, HomePath, KeepAlive, Run, SandboxOptions, Timeout, UploadOptions,
+};
 use crate::vfs::FsError;
 
 const MAX_INLINE_FILE: u64 = 32 << 20;
+const URL_SECONDS: f64 = 3600.0;
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct CreateSandbox {
@@ -161,18 +169,29 @@ impl Tool for GetFile {
     const TOOLKIT: Toolkit = Toolkit::CodeInterpreter;
 
     async fn call(self, call: &Call) -> Result<Answer, Error> {
-        let path = HomePath::new(&self.file_path)?;
-        let download = call.sandbox_named(&self.sandbox_id)?.download(path.as_str()).await?;
-        if download.size > MAX_INLINE_FILE {
+        let (path, sandbox) =
+            (HomePath::new(&self.file_path)?, call.sandbox_named(&self.sandbox_id)?);
+        let mimetype = mime_guess::from_path(path.name()).first_or_octet_stream();
+        let mut file = json!({ "name": path.name(), "mimetype": mimetype.essence_str() });
+        let download = if call.caller.wants_file_urls {
+            let artifact =
+                sandbox.publish(path.as_str(), ExpiresIn::try_from(URL_SECONDS)?).await?;
+            let download = call.belljar().download_artifact(&artifact.id, None).await?;
+            file["s3url"] = call.caller.public_url.publishing(artifact).url.into();
+            download
+        } else {
+            sandbox.download(path.as_str()).await?
+        };
+        if download.size <= MAX_INLINE_FILE {
+            file["content"] = BASE64_STANDARD.encode(download.into_bytes().await?).into();
+        } else if !call.caller.wants_file_urls {
             return Err(Error::TooLarge(format!(
                 "{path} has {} bytes, and this action returns at most {MAX_INLINE_FILE}; compress or split it, or \
                  download it from GET /v1/sandboxes/{{id}}/files/{{path}}",
                 download.size
             )));
         }
-        let mimetype = mime_guess::from_path(path.name()).first_or_octet_stream();
-        let content = BASE64_STANDARD.encode(download.into_bytes().await?);
-        Ok(json!({ "file": { "name": path.name(), "mimetype": mimetype.essence_str(), "content": content } }).into())
+        Ok(Value::from_iter([("file", file)]).into())
     }
 }
 
@@ -181,7 +200,7 @@ pub(super) struct UploadFile {
     /// The sandbox to put it in.
     sandbox_id: String,
     #[schema(inline)]
-    file: InlineFile,
+    file: SentFile,
     /// A path under /home/user/. If it is a folder or ends in /, the file's name is added to it.
     destination_path: String,
     /// Whether to replace a file that is already there. Default false.
@@ -191,12 +210,18 @@ pub(super) struct UploadFile {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(expecting = "an object with a name, and content in base64")]
-struct InlineFile {
+#[serde(
+    expecting = "an object with a name, and content in base64, since the server cannot read the caller's paths"
+)]
+struct SentFile {
     /// The file's name, such as sales.csv.
     name: String,
     /// Its bytes, in base64.
-    content: String,
+    #[schema(value_type = String, required)]
+    content: Option<String>,
+    /// In place of `content`, from Composio's SDKs: the id that it has been uploaded under.
+    #[schema(ignore)]
+    s3key: Option<String>,
 }
 
 impl Tool for UploadFile {
@@ -207,7 +232,20 @@ impl Tool for UploadFile {
 
     async fn call(self, call: &Call) -> Result<Answer, Error> {
         let mut path = HomePath::new(&self.destination_path)?;
-        let contents = decode_base64("file.content", &self.file.content)?;
+        let contents = match (&self.file.content, &self.file.s3key) {
+            (Some(content), _) => {
+                Either::Left(Cursor::new(decode_base64("file.content", content)?))
+            }
+            (None, Some(key)) => {
+                let pieces = call.belljar().staged_file(key).await?.stream;
+                Either::Right(StreamReader::new(pieces.map_err(io::Error::other)))
+            }
+            (None, None) => {
+                return Err(Error::Invalid(
+                    "file.content is missing; give the bytes in base64".into(),
+                ));
+            }
+        };
         let sandbox = call.sandbox_named(&self.sandbox_id)?;
         let _alive = sandbox.hold()?;
         let is_folder = match sandbox.list(path.as_str(), None, 0).await {
@@ -221,7 +259,7 @@ impl Tool for UploadFile {
             keep_existing: self.overwrite != Some(true),
             ..UploadOptions::default()
         };
-        match sandbox.upload(path.as_str(), &*contents, options).await {
+        match sandbox.upload(path.as_str(), contents, options).await {
             Err(Error::File { cause: FsError::Exists, .. }) => Err(Error::Invalid(format!(
                 "{path} already exists; set overwrite to true to replace it"
             ))),
@@ -230,7 +268,7 @@ impl Tool for UploadFile {
     }
 }
 
-impl InlineFile {
+impl SentFile {
     /// A client may send the whole path that the file had on its own machine.
     fn base_name(&self) -> Result<&str, Error> {
         match self.name.rsplit(['/', '\\']).next() {

@@ -19,7 +19,7 @@ pub struct Published {
     #[serde(flatten)]
     artifact: Artifact,
     /// It needs no key.
-    url: String,
+    pub url: String,
 }
 
 impl FromStr for PublicUrl {

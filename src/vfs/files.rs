@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::inode::{Body, Inode};
 use super::resolve::{READ, WRITE};
-use super::{CHUNK, Content, FileType, FsError, FsResult, Ino, LastBlob, Quota, Tree};
+use super::{CHUNK, Content, FileType, FsError, FsResult, Happening, Ino, LastBlob, Quota, Tree};
 
 /// Written bytes that a tree may hold in RAM: while it is being written to, and at rest.
 const RESIDENT_WHILE_BUSY: usize = 8 << 20;
@@ -169,6 +169,7 @@ impl Tree {
         inode.body = Body::File(new_size);
         self.used.bytes = self.used.bytes - old_size + new_size;
         self.unstored.insert(ino);
+        self.announce_under_each_name(ino, Happening::Written);
         self.unstored_bytes += resident.map_err(FsError::host)?;
         Ok(())
     }

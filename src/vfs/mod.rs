@@ -19,6 +19,7 @@ mod tar;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod watches;
 
 pub use changes::{Change, ChangeKind};
 pub use clock::Clock;
@@ -33,3 +34,4 @@ pub use resolve::MAX_PATH;
 pub use saved::SavedTree;
 pub use tar::TarStream;
 pub use tree::{HOME, Quota, ROOT, Tree};
+pub use watches::{Happening, MAX_WATCHES, Notice, Overflow, Watches};

@@ -2,7 +2,7 @@
 
 use super::inode::{Body, Directory, Inode};
 use super::resolve::{Place, WRITE, check_name, check_path};
-use super::{FileType, FsError, FsResult, Ino, Name, ROOT, Tree};
+use super::{FileType, FsError, FsResult, Happening, Ino, Name, ROOT, Tree};
 
 const MAX_HARD_LINKS: usize = 1000;
 
@@ -61,7 +61,8 @@ impl Tree {
             return Err(FsError::TooManyLinks);
         }
         self.check_room(0, 1)?;
-        self.attach(place.parent, place.name, ino);
+        self.attach(place.parent, place.name.clone(), ino);
+        self.announce(place.parent, &place.name, ino, Happening::Created);
         Ok(())
     }
 
@@ -71,19 +72,24 @@ impl Tree {
         let (folder, name) = path.rsplit_once('/').ok_or(FsError::Invalid)?;
         check_path(path)?;
         check_name(name)?;
-        self.create_directories(folder)?;
+        self.create_directories(if folder.is_empty() { "/" } else { folder })?;
         let place = self.locate(ROOT, path, true)?;
         self.check_changeable(place.parent)?;
         match place.found {
             Some(old) if self.inode(old).directory().is_some() => return Err(FsError::IsDirectory),
             Some(old) => {
                 self.inode_mut(ino).mode = self.inode(old).mode;
-                self.remove(place.parent, &place.name, old);
+                self.displace(place.parent, &place.name, old);
             }
             // The file already counts, though nothing has yet checked that it fits.
             None => self.check_room(0, 0)?,
         }
-        self.attach(place.parent, place.name, ino);
+        self.attach(place.parent, place.name.clone(), ino);
+        // Watchers hear what they would of a file that was made, given its mode, and filled.
+        let steps = [Happening::Created, Happening::AttributesChanged, Happening::Written];
+        for &step in &steps[if place.found.is_some() { 2 } else { 0 }..] {
+            self.announce(place.parent, &place.name, ino, step);
+        }
         Ok(())
     }
 
@@ -161,10 +167,12 @@ impl Tree {
                 FileType::Directory => return Err(FsError::IsDirectory),
                 _ => {}
             }
-            self.remove(to.parent, &to.name, replaced);
+            self.displace(to.parent, &to.name, replaced);
         }
+        self.announce(from.parent, &from.name, ino, Happening::MovedAway);
         self.detach(from.parent, &from.name, ino);
-        self.attach(to.parent, to.name, ino);
+        self.attach(to.parent, to.name.clone(), ino);
+        self.announce(to.parent, &to.name, ino, Happening::Created);
         Ok(())
     }
 
@@ -175,10 +183,17 @@ impl Tree {
         self.check_room(inode.size(), inode.weight())?;
         let ino = self.allocate(inode);
         self.attach(place.parent, place.name.clone(), ino);
+        self.announce(place.parent, &place.name, ino, Happening::Created);
         Ok(ino)
     }
 
     fn remove(&mut self, parent: Ino, name: &str, ino: Ino) {
+        self.announce(parent, name, ino, Happening::Removed);
+        self.displace(parent, name, ino);
+    }
+
+    /// For a name that is about to be another inode's.
+    fn displace(&mut self, parent: Ino, name: &str, ino: Ino) {
         self.detach(parent, name, ino);
         self.free_if_unused(ino);
     }

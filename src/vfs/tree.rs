@@ -12,7 +12,9 @@ use imbl::OrdMap;
 use super::inode::{Body, Directory, Inode, Link, Shared, Table};
 use super::processes::is_of_process;
 use super::skeleton::{FIRST_FREE, SKELETON};
-use super::{Clock, Content, FsError, FsResult, Ino, LastBlob, Layer, Lock, Name, Stat};
+use super::{
+    Clock, Content, FsError, FsResult, Happening, Ino, LastBlob, Layer, Lock, Name, Stat, Watches,
+};
 use crate::store::BlobStore;
 
 pub const HOME: &str = "/home/user";
@@ -43,6 +45,7 @@ pub struct Tree {
     pub(super) unstored_bytes: usize,
     pub(super) last_blob: LastBlob,
     pub(super) next_ino: u64,
+    pub(super) watches: Option<Arc<Watches>>,
 }
 
 impl Tree {
@@ -73,6 +76,7 @@ impl Tree {
             unstored: BTreeSet::new(),
             unstored_bytes: 0,
             last_blob: LastBlob::default(),
+            watches: None,
         }
     }
 
@@ -129,6 +133,7 @@ impl Tree {
         let inode = self.change_attributes(ino)?;
         inode.mode = mode & 0o7777;
         inode.revision += 1;
+        self.announce_under_each_name(ino, Happening::AttributesChanged);
         Ok(())
     }
 
@@ -141,6 +146,7 @@ impl Tree {
         let inode = self.change_attributes(ino)?;
         inode.accessed = accessed.unwrap_or(inode.accessed);
         inode.modified = modified.unwrap_or(inode.modified);
+        self.announce_under_each_name(ino, Happening::AttributesChanged);
         Ok(())
     }
 

@@ -20,6 +20,16 @@ import { sentAsTypeScript } from './typescript/resolve.js';
 
 let cellNumber = 0;
 let isLastCell = false;
+/** @type {[string, string | undefined][]} What the running cell's own variables have hidden. */
+let hidden = [];
+
+/** @param {[string, string | undefined][]} variables */
+function setEnvironment(variables) {
+  for (const [name, value] of variables) {
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
 
 /** @param {Cell} cell */
 export function runCell(cell) {
@@ -28,11 +38,15 @@ export function runCell(cell) {
   isLastCell = last;
   if (fresh) {
     beginProcess(native.environment());
-    for (const [name, value] of fresh) process.env[name] = value;
+    setEnvironment(fresh);
     defineGlobals({ __dirname: process.cwd() });
   }
   if (copied?.reseed) native.reseed();
-  for (const [name, value] of copied?.environment ?? []) process.env[name] = value;
+  setEnvironment(copied?.environment ?? []);
+  const own = (/** @type {string} */ name) =>
+    Object.hasOwn(process.env, name) ? process.env[name] : undefined;
+  hidden = cell.environment.map(([name]) => [name, own(name)]);
+  setEnvironment(cell.environment);
   reapChildren();
   const file = script && path.resolve(script);
   beginCell(file ? [file, ...args] : args, last);
@@ -90,5 +104,6 @@ export function reportCell(threw, thrown, wasInterrupted) {
     native.rejections.length = 0;
   }
   keepChildren();
+  setEnvironment(hidden.splice(0));
   ask({ finished });
 }

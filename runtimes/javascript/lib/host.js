@@ -12,6 +12,7 @@ import { CURRENT_POSITION, Errno, native } from './native.js';
  * @property {{reseed: boolean, environment: [string, string][]} | null} copied
  * @property {boolean} last
  * @property {number} timeout
+ * @property {[string, string][]} environment
  */
 
 /** @typedef {{args: string[], environment: string[]}} Command */

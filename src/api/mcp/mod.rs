@@ -76,6 +76,7 @@ impl Server {
             via: "mcp",
             public_url,
             is_url_fleeting: self.stdio.is_some(),
+            wants_file_urls: false,
             default_sandbox,
         })
     }

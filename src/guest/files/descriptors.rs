@@ -11,7 +11,7 @@ use crate::guest::System;
 use crate::guest::console::{Console, Stream};
 use crate::guest::system::{Pipe, PipeEnd};
 use crate::guest::wasi::errno;
-use crate::vfs::{HOME, Ino, OpenOptions, ROOT};
+use crate::vfs::{FsResult, HOME, Ino, OpenOptions, ROOT};
 
 pub(super) const MAX_OPEN: u32 = 1024;
 
@@ -35,9 +35,18 @@ pub(super) struct Slot {
 impl Descriptors {
     /// Nothing is open. If the user has barred the way home, the working folder is the root.
     pub fn at_home(system: &Arc<System>) -> Self {
-        let folder = enter(system, ROOT, HOME).or_else(|_| enter(system, ROOT, "/"));
-        let folder = folder.expect("the root is sealed");
-        Self { system: system.clone(), table: Vec::new(), folder, umask: 0o022 }
+        let descriptors = Self::in_folder(system, HOME).or_else(|_| Self::in_folder(system, "/"));
+        descriptors.expect("the root is sealed")
+    }
+
+    /// Nothing is open.
+    pub fn in_folder(system: &Arc<System>, path: &str) -> FsResult<Self> {
+        let folder = enter(system, ROOT, path)?;
+        Ok(Self { system: system.clone(), table: Vec::new(), folder, umask: 0o022 })
+    }
+
+    pub fn system(&self) -> &Arc<System> {
+        &self.system
     }
 
     /// Opens those of the first three that are closed, so a cell cannot take them from the next one.
@@ -144,12 +153,18 @@ impl Descriptors {
         Ok(fd)
     }
 
+    /// For writing, at a number of the host's choice, and not for the programs that the process starts.
+    pub fn hide_pipe(&mut self, fd: u32, end: PipeEnd) {
+        self.put(fd, OpenFile::new(Kind::Pipe(end), None, false, true));
+        let _ = self.close_on_exec(fd, Some(true));
+    }
+
     pub fn folder(&self) -> Ino {
         self.ino(WORKING_FOLDER).expect("the working folder is in the tree")
     }
 
     pub fn change_folder(&mut self, at: Ino, path: &str) -> Result<(), Errno> {
-        self.folder = enter(&self.system, at, path)?;
+        self.folder = enter(&self.system, at, path).map_err(errno)?;
         Ok(())
     }
 
@@ -176,11 +191,11 @@ impl Descriptors {
     }
 }
 
-fn enter(system: &System, at: Ino, path: &str) -> Result<Arc<OpenFile>, Errno> {
+fn enter(system: &System, at: Ino, path: &str) -> FsResult<Arc<OpenFile>> {
     let mut tree = system.tree.lock();
     // Looking `.` up checks that it is a folder, and may be searched.
     let entered =
         tree.resolve(at, path, true).and_then(|ino| tree.open(ino, ".", OpenOptions::default()));
-    let node = Node::new(&system.tree, entered.map_err(errno)?);
+    let node = Node::new(&system.tree, entered?);
     Ok(OpenFile::new(Kind::Stored, Some(node), true, false))
 }

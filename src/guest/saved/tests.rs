@@ -26,7 +26,9 @@ fn a_save_is_the_same_as_if_every_page_had_been_compared() {
         || System::new(tree(), World::new(None), u64::MAX, 1, mpsc::unbounded_channel().0, None);
 
     let (segments, mut random) = (Segments::new(store.clone()), fastrand::Rng::with_seed(1));
-    let mut interpreter = executor().block_on(Interpreter::start(&image, &system())).unwrap();
+    let mut interpreter = executor()
+        .block_on(Interpreter::start(&image, crate::guest::Descriptors::at_home(&system())))
+        .unwrap();
     executor().block_on(interpreter.memory.grow_async(&mut interpreter.store, 600)).unwrap();
     let mut has_mapped = false;
     for round in 0..12 {

@@ -14,6 +14,7 @@ mod turns;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -64,6 +65,7 @@ pub struct System {
     last_pipe: AtomicU64,
     /// Counts the processes that have started, or come out of a wait.
     wakings: AtomicU64,
+    cpu_time: Mutex<Duration>,
 }
 
 impl System {
@@ -90,6 +92,7 @@ impl System {
             fifos: Mutex::default(),
             last_pipe: AtomicU64::new(3),
             wakings: AtomicU64::new(0),
+            cpu_time: Mutex::default(),
         })
     }
 
@@ -101,6 +104,15 @@ impl System {
             .values()
             .filter(|it| it.family.is_some() && it.status.is_none())
             .count()
+    }
+
+    /// Of all its processes, since it was loaded.
+    pub fn cpu_time(&self) -> Duration {
+        *self.cpu_time.lock()
+    }
+
+    pub(super) fn add_cpu_time(&self, time: Duration) {
+        *self.cpu_time.lock() += time;
     }
 
     pub fn take_place(&self) -> Option<Place> {

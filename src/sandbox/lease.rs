@@ -1,0 +1,72 @@
+//! A time of expiry that calls do not put off, in place of a `keep_alive`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::admission::Intent;
+use super::error::number;
+use super::handle::after;
+use super::{Error, Sandbox};
+
+const LONGEST: Duration = Duration::from_hours(24);
+/// The least that a sandbox gets when a call resumes it.
+const AFTER_RESUMING: Duration = Duration::from_mins(5);
+
+/// Part of the store's format, as JSON.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub(super) ends_at: Timestamp,
+    length: Duration,
+    /// If the sandbox is paused at its end, that keeps only files.
+    pub(super) forgets_variables: bool,
+}
+
+impl Lease {
+    /// From now.
+    pub fn new(seconds: f64) -> Result<Self, Error> {
+        let length = Duration::try_from_secs_f64(seconds).ok().filter(|length| *length <= LONGEST);
+        let length = length.ok_or_else(|| {
+            let (seconds, most) = (number(seconds), LONGEST.as_secs());
+            Error::Invalid(format!("timeout is {seconds}; use 0 to {most} seconds"))
+        })?;
+        Ok(Self { ends_at: after(length), length, forgets_variables: false })
+    }
+
+    pub fn forgetting_variables(self, forgets_variables: bool) -> Self {
+        Self { forgets_variables, ..self }
+    }
+
+    pub fn outlasts(self, other: Self) -> bool {
+        self.ends_at > other.ends_at
+    }
+
+    pub(super) fn resumed(self) -> Self {
+        Self { ends_at: after(self.length.max(AFTER_RESUMING)), ..self }
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn lease(&self) -> Option<Lease> {
+        self.0.lifetime.terms().lease
+    }
+
+    /// What the lease before said of variables still holds. It resumes a paused sandbox.
+    pub(crate) async fn set_lease(&self, lease: Lease) -> Result<(), Error> {
+        let call = self.begin(Intent::Read).await?;
+        self.storing(move |storing| {
+            let (_call, lifetime) = (call, &storing.0.0.lifetime);
+            let old = lifetime.terms();
+            let forgets = old.lease.is_some_and(|old| old.forgets_variables);
+            lifetime.set_lease(lease.forgetting_variables(forgets));
+            Ok(storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?)
+        })
+        .await
+    }
+
+    /// A call that does nothing.
+    pub(crate) async fn resume(&self) -> Result<(), Error> {
+        self.begin(Intent::Read).await.map(drop)
+    }
+}

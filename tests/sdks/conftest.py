@@ -1,0 +1,39 @@
+import pytest
+from e2b_code_interpreter import Sandbox
+from harness import KEY, Server
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as server:
+        yield server
+
+
+@pytest.fixture
+def point_at(monkeypatch):
+    """Does all that a user of E2B's SDKs has to."""
+
+    def point_at(server):
+        for name, value in {"E2B_API_URL": server.url, "E2B_SANDBOX_URL": server.url, "E2B_API_KEY": KEY}.items():
+            monkeypatch.setenv(name, value)
+        return server
+
+    return point_at
+
+
+@pytest.fixture
+def server(shared_server, point_at):
+    return point_at(shared_server)
+
+
+@pytest.fixture
+def own_server(tmp_path, point_at):
+    """For a test that restarts it."""
+    with Server(tmp_path) as server:
+        yield point_at(server)
+
+
+@pytest.fixture
+def sandbox(server):
+    with Sandbox.create() as sandbox:
+        yield sandbox
