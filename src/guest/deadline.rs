@@ -49,10 +49,6 @@ impl Deadline {
         self.due + if self.interrupted() { Duration::ZERO } else { self.family.excused_time() }
     }
 
-    pub(super) fn is_hung_up(&self) -> bool {
-        self.hung_up.is_cancelled()
-    }
-
     pub(super) fn interrupted(&self) -> bool {
         self.interrupted_at.is_some()
     }

@@ -13,7 +13,7 @@ use super::files::Descriptors;
 use super::launch::{Launch, joined};
 use super::life::Start;
 use super::process::Process;
-use super::shell_state::{ShellState, StateReader};
+use super::shell_state::{ShellCell, StateReader};
 use super::system::{Member, Signal};
 use super::ticks::within_fuel;
 use super::{Deadline, End, Executable, Outcome, Place, Streams, System};
@@ -32,8 +32,8 @@ pub struct Shell {
 
 pub enum ShellUse<'a> {
     Call,
-    /// Its arguments are the state's, which it replaces.
-    Cell(&'a mut ShellState),
+    /// It has the cell's arguments, and replaces its state.
+    Cell(&'a mut ShellCell),
     /// It gives its process id, and lasts for as long as anything can write to it.
     Process(oneshot::Sender<u32>),
 }
@@ -58,7 +58,7 @@ pub async fn run_shell(
     let (is_process, mut reader) = (matches!(purpose, ShellUse::Process(_)), None);
     match purpose {
         ShellUse::Call => {}
-        ShellUse::Cell(state) => reader = Some(StateReader::new(system, &mut descriptors, state)),
+        ShellUse::Cell(cell) => reader = Some(StateReader::new(system, &mut descriptors, cell)),
         ShellUse::Process(started) => _ = started.send(member.pid),
     }
     let process = Process::new(membership, family.clone(), console.clone(), descriptors);
@@ -85,7 +85,7 @@ pub async fn run_shell(
         tokio::select! {
             biased;
             () = output_closed.cancelled() => {}
-            () = deadline.alarm() => interrupted |= is_process && deadline.is_hung_up(),
+            () = deadline.alarm() => interrupted |= is_process,
             () = system.world.sleep_until(system.world.uptime() + LINGER), if !is_process => {}
         }
         end

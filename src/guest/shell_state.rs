@@ -16,51 +16,74 @@ use super::system::{Pipe, PipeEnd};
 const MAX_STATE: usize = 4 << 20;
 const DESCRIPTOR: u32 = 254;
 
-/// One line, so that errors count lines from the cell's first. The cell may take the exit trap for itself.
-const COMMAND: &str = r#"eval "$1"; eval "set $__belljar_options"; eval "$__belljar_code"; { __belljar_status=$?; [[ $(trap -p EXIT) == *__belljar_keep* ]] || __belljar_keep; set +x; } 2>/dev/null; exit "$__belljar_status""#;
+/// One line, so that errors count lines from the cell's first.
+const COMMAND: &str = r#"eval "$1"; builtin eval "builtin set $__belljar_options"; builtin eval "$__belljar_code"; { __belljar_status=$?; __belljar_keep "$@"; builtin set +vx; } 2>/dev/null; builtin exit "$__belljar_status""#;
 
 /// Each shell has its own of these.
 const OWN_VARIABLES: &str = "_ BASH BASHOPTS BASHPID BASH_ALIASES BASH_ARGC BASH_ARGV BASH_ARGV0 BASH_CMDS BASH_COMMAND \
     BASH_EXECUTION_STRING BASH_LINENO BASH_SOURCE BASH_SUBSHELL BASH_VERSINFO BASH_VERSION DIRSTACK EPOCHREALTIME \
     EPOCHSECONDS EUID FUNCNAME GROUPS HISTCMD LINENO PIPESTATUS PPID PWD RANDOM SECONDS SHELLOPTS SHLVL SRANDOM UID";
 
-/// A script, and empty before the first cell. Only a guest ever runs it.
+type Variables = BTreeMap<String, String>;
+
+/// Two scripts with a NUL between them: one that declares a variable on each line, and one for the
+/// rest. It is empty before the first cell. Only a guest ever runs it. Part of the store's format.
 #[derive(Clone, Default)]
 pub struct ShellState(pub Bytes);
 
+/// One cell's passage from a state to the next.
+pub struct ShellCell {
+    pub state: ShellState,
+    /// Its own variables, which the next state has as this one did.
+    own: Vec<String>,
+    /// The declarations of those, as they were.
+    hidden: Vec<u8>,
+}
+
 pub(super) struct StateReader<'a> {
-    state: &'a mut ShellState,
+    cell: &'a mut ShellCell,
     pipe: PipeEnd,
     written: Vec<u8>,
 }
 
 impl ShellState {
-    /// Gives bash's arguments, and leaves in `environment` only what they do not set.
-    pub fn arguments_for(
-        &self,
+    fn scripts(&self) -> (&[u8], &[u8]) {
+        let mut scripts = self.0.splitn(2, |byte| *byte == 0);
+        (scripts.next().unwrap_or_default(), scripts.next().unwrap_or_default())
+    }
+
+    /// Gives bash's arguments too, and leaves in `environment` only what they do not set.
+    pub fn begin_cell(
+        self,
         code: String,
-        environment: &mut BTreeMap<String, String>,
-        for_this_cell: BTreeMap<String, String>,
-    ) -> Vec<Vec<u8>> {
-        environment.retain(|name, _| self.0.is_empty() || !is_variable(name));
-        let (variables, others): (BTreeMap<_, _>, _) =
-            for_this_cell.into_iter().partition(|(name, _)| is_variable(name));
+        environment: &mut Variables,
+        for_this_cell: Variables,
+    ) -> (ShellCell, Vec<Vec<u8>>) {
+        let ((variables, rest), is_first) = (self.scripts(), self.0.is_empty());
+        let (own, others): (Variables, _) =
+            for_this_cell.into_iter().partition(|it| is_variable(&it.0));
+        let inherited = exports(environment.iter().filter(|it| is_first && own.contains_key(it.0)));
+        let hidden =
+            declarations(variables, |name| own.contains_key(name)).chain(inherited).collect();
+        environment.retain(|name, _| is_first || !is_variable(name));
         environment.extend(others);
-        let leading = ["bash", "-c", COMMAND, "bash", include_str!("shell_state.sh")];
-        let assignments = variables.into_iter().map(|(name, value)| format!("{name}={value}"));
-        let rest = [code].into_iter().chain(assignments).map(String::into_bytes);
-        leading.into_iter().map(Vec::from).chain([self.0.to_vec()]).chain(rest).collect()
+
+        let leading =
+            ["bash", "-c", COMMAND, "bash", include_str!("shell_state.sh")].map(Vec::from);
+        let assignments = own.iter().map(|(name, value)| format!("{name}={value}").into_bytes());
+        let arguments = leading.into_iter().chain([variables.into(), rest.into(), code.into()]);
+        let arguments = arguments.chain(assignments).collect();
+        (ShellCell { state: self, own: own.into_keys().collect(), hidden }, arguments)
     }
 
     /// Before the first cell, the environment is all that there is.
-    pub fn export(&mut self, variables: &BTreeMap<String, String>) {
-        let mut script = self.0.to_vec();
-        for (name, value) in variables.iter().filter(|it| !self.0.is_empty() && is_variable(it.0)) {
-            script.extend(
-                format!("builtin export {name}='{}'\n", value.replace('\'', r"'\''")).bytes(),
-            );
+    pub fn export(&mut self, new: &Variables) {
+        if !self.0.is_empty() && !new.is_empty() {
+            let (variables, rest) = self.scripts();
+            let kept = declarations(variables, |name| !new.contains_key(name));
+            self.0 =
+                kept.chain(exports(new.iter())).chain([0]).chain(rest.iter().copied()).collect();
         }
-        self.0 = script.into();
     }
 }
 
@@ -70,16 +93,33 @@ fn is_variable(name: &str) -> bool {
         && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
+/// Each line of `script` is `declare -FLAGS NAME`, and perhaps `=VALUE`.
+fn declarations(script: &[u8], is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = u8> {
+    let lines = script.split_inclusive(|byte| *byte == b'\n').filter(move |line| {
+        let name = line.split(|byte| b" =\n".contains(byte)).nth(2).unwrap_or_default();
+        str::from_utf8(name).is_ok_and(&is_wanted)
+    });
+    lines.flatten().copied()
+}
+
+fn exports<'a>(variables: impl Iterator<Item = (&'a String, &'a String)>) -> Vec<u8> {
+    let declare = |(name, value): (&String, &String)| {
+        let quoted = value.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n");
+        format!("declare -x {name}=$'{quoted}'\n").into_bytes()
+    };
+    variables.filter(|(name, _)| is_variable(name)).flat_map(declare).collect()
+}
+
 impl<'a> StateReader<'a> {
     /// None if the sandbox has no memory for a pipe.
     pub fn new(
         system: &System,
         descriptors: &mut Descriptors,
-        state: &'a mut ShellState,
+        cell: &'a mut ShellCell,
     ) -> Option<Self> {
         let pipe = Pipe::new(system).ok()?;
         descriptors.hide_pipe(DESCRIPTOR, pipe.end(false, true));
-        Some(Self { state, pipe: pipe.end(true, false), written: Vec::new() })
+        Some(Self { cell, pipe: pipe.end(true, false), written: Vec::new() })
     }
 
     pub async fn keep_reading(&mut self) -> Infallible {
@@ -111,19 +151,20 @@ impl<'a> StateReader<'a> {
         if self.written.len() > MAX_STATE {
             return Err("the variables and functions come to over 4 MiB");
         }
-        let parts: Vec<_> = self.written.splitn(4, |byte| *byte == 0).collect();
-        let [before, variables, after, _] = parts[..] else {
-            return Err("the shell was killed or replaced");
+        let parts: Vec<_> = self.written.splitn(3, |byte| *byte == 0).collect();
+        let [variables, rest, _] = parts[..] else {
+            return Err(
+                "the shell exited inside a function or under an EXIT trap, or was killed or replaced",
+            );
         };
-        let lines = variables.split_inclusive(|byte| *byte == b'\n');
-        let kept = lines.filter(|line| !is_shells_own(line));
-        self.state.0 = [before].into_iter().chain(kept).chain([after]).flatten().copied().collect();
+        let ShellCell { state, own, hidden } = self.cell;
+        let lasts = |name: &str| {
+            let is_shells =
+                name.starts_with("__belljar_") || OWN_VARIABLES.split(' ').any(|it| it == name);
+            !is_shells && own.binary_search_by(|it| it.as_str().cmp(name)).is_err()
+        };
+        let variables = declarations(variables, lasts).chain(hidden.drain(..));
+        state.0 = variables.chain([0]).chain(rest.iter().copied()).collect();
         Ok(())
     }
-}
-
-/// `line` is `declare -FLAGS NAME`, and perhaps `=VALUE`.
-fn is_shells_own(line: &[u8]) -> bool {
-    let name = line.split(|byte| b" =\n".contains(byte)).nth(2).unwrap_or_default();
-    name.starts_with(b"__belljar_") || OWN_VARIABLES.split(' ').any(|own| own.as_bytes() == name)
 }

@@ -1,31 +1,35 @@
 # shellcheck shell=bash
-# Takes a shell to the state $2, and adds the variables that follow the code, $3, for that code alone.
+# Takes a shell to the state that $2 and $3 hold, for the code $4. Further arguments are variables to set.
 
-# Writes the state as a script in three parts, each ending with a NUL. The second has a variable on each line.
+# Writes the state as two scripts, each ending with a NUL. The first has a variable on each line.
 __belljar_keep() (
-    set -- "$SHELLOPTS"
-    builtin set +aeuvx
+    __belljar_options="-o ${SHELLOPTS//:/ -o } -- ${*@Q}"
+    builtin set +aeuvx +o posix
     builtin trap - DEBUG ERR RETURN
-    builtin eval "$__belljar_undo"
-    builtin shopt -p
-    builtin umask -p
-    builtin printf 'builtin cd -- %q\n\0' "$PWD"
-    builtin declare -p
-    builtin printf '\0'
+    # Inside a function, its locals would pass for globals.
+    ((${#FUNCNAME[@]} == 1)) || builtin exit 0
     builtin unset -f __belljar_keep
-    builtin declare -f
-    builtin alias -p
-    builtin printf '__belljar_options=%q\n\0' "-o ${1//:/ -o }"
-) >&254
+    {
+        builtin declare -p
+        builtin printf '\0builtin shopt -s extglob\n'
+        builtin declare -f
+        builtin shopt -p
+        builtin umask -p
+        builtin printf 'builtin cd -- %q\nOLDPWD=%q\n' "$PWD" "$OLDPWD"
+        for ((__belljar_index = ${#DIRSTACK[@]} - 1; __belljar_index > 0; __belljar_index--)); do
+            builtin printf 'builtin pushd -n -- %q >/dev/null\n' "${DIRSTACK[__belljar_index]}"
+        done
+        builtin printf '__belljar_options=%q\n' "$__belljar_options"
+        builtin alias -p
+        builtin printf '\0'
+    } >&254
+)
 
-__belljar_code=$3 __belljar_undo='' __belljar_options='-o braceexpand'
-shopt -s expand_aliases
+__belljar_code=$4 __belljar_options='-o braceexpand --' __belljar_status=''
 eval "$2"
-shift 3
-while (($#)); do
-    __belljar_name=${1%%=*}
-    __belljar_undo+="builtin unset -v $__belljar_name; ${!__belljar_name@A}"$'\n'
-    builtin export -- "${1?}"
-    shift
+eval "${3:-shopt -s expand_aliases}"
+builtin shift 4
+for __belljar_assignment; do
+    builtin unset -v "${__belljar_assignment%%=*}" && builtin export -- "${__belljar_assignment?}"
 done
-trap '{ __belljar_keep; } 2>/dev/null' EXIT
+builtin trap '{ [[ $__belljar_status ]] || __belljar_keep "$@"; } 2>/dev/null' EXIT

@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
 use super::contexts::ContextGuard;
-use super::lifetime::CallGuard;
+use super::lifetime::{CallGuard, Kept};
 use super::live::Live;
 use super::saving::Saving;
 use super::{Error, Sandbox, SaveMode};
@@ -24,13 +24,14 @@ pub(super) enum Intent {
     Change,
 }
 
-/// While one exists, the sandbox neither expires nor leaves memory unless its holder sees to that.
+/// While one exists, only its holder can make the sandbox leave memory, and only a lease can end it.
 pub(super) struct Admission {
     pub sandbox: Sandbox,
     intent: Intent,
     shared: Option<OwnedRwLockReadGuard<()>>,
     alone: Option<OwnedRwLockWriteGuard<()>>,
     pub alive: CallGuard,
+    kept: Option<Kept>,
 }
 
 /// A call to a sandbox that is in memory.
@@ -57,9 +58,10 @@ impl Sandbox {
         Ok(Call { live, is_changing: intent == Intent::Change, admission })
     }
 
-    /// Keeps all other calls out, or else fails with [`Error::Busy`].
+    /// Keeps all other calls out, or else fails with [`Error::Busy`]. Not even a lease ends it meanwhile.
     pub(super) async fn admit_alone(&self, action: &str) -> Result<Admission, Error> {
         let mut admission = self.arrive(Intent::Change)?;
+        admission.kept = Some(self.keep()?);
         if self.0.storing.is_locked() {
             // A save is not a call, and is waited for however long it takes.
             self.storing(|_| Ok(())).await?;
@@ -89,7 +91,14 @@ impl Sandbox {
         if intent == Intent::Change {
             standing.changing.begin();
         }
-        Ok(Admission { sandbox: self.clone(), intent, shared: None, alone: None, alive })
+        Ok(Admission {
+            sandbox: self.clone(),
+            intent,
+            shared: None,
+            alone: None,
+            alive,
+            kept: None,
+        })
     }
 
     async fn let_in(&self) -> Result<(), Error> {

@@ -6,6 +6,8 @@ use crate::vfs::{FileType, FsError, FsResult, Ino, ROOT, Stat, Tree};
 
 /// For the paths of one listing, which a guest can make long by nesting folders.
 const LISTING_BYTES: usize = 32 << 20;
+/// For following its links, which a guest can chain. The tree is locked meanwhile.
+const LISTING_STEPS: usize = 2_000_000;
 
 pub(crate) struct Found {
     pub path: String,
@@ -16,12 +18,12 @@ pub(crate) struct Found {
 
 impl Found {
     fn at(tree: &Tree, path: &str) -> FsResult<Self> {
-        Ok(Self::of(tree, tree.resolve(ROOT, path, false)?, path.into()))
+        Ok(Self::of(tree, tree.resolve(ROOT, path, false)?, path.into(), &mut 0))
     }
 
-    fn of(tree: &Tree, ino: Ino, path: String) -> Self {
+    fn of(tree: &Tree, ino: Ino, path: String, steps: &mut usize) -> Self {
         let target = tree.read_link(ino).ok().map(|text| {
-            let reached = tree.resolve(ROOT, &path, true);
+            let reached = tree.follow_counting(&path, steps);
             let reached = reached.and_then(|ino| Ok((tree.path_of(ino)?, Some(tree.stat(ino)))));
             reached.unwrap_or_else(|_| (text.to_string(), None))
         });
@@ -33,15 +35,15 @@ impl Found {
         let top = tree.entries(tree.resolve(ROOT, path, true)?, None)?;
         let (mut open, mut found) =
             (vec![(path.trim_end_matches('/').to_owned(), top)], Vec::new());
-        let mut bytes = 0;
+        let (mut bytes, mut steps) = (0, 0);
         while let Some((folder, entries)) = open.last_mut() {
             let Some((name, ino)) = entries.next() else {
                 open.pop();
                 continue;
             };
-            let entry = Self::of(tree, ino, format!("{folder}/{name}"));
+            let entry = Self::of(tree, ino, format!("{folder}/{name}"), &mut steps);
             bytes += entry.path.len() + entry.target.as_ref().map_or(0, |it| it.0.len());
-            if bytes > LISTING_BYTES {
+            if bytes > LISTING_BYTES || steps > LISTING_STEPS {
                 return Ok(None);
             }
             if entry.stat.file_type == FileType::Directory && open.len() < depth as usize {
@@ -66,7 +68,8 @@ impl Sandbox {
     ) -> Result<Vec<Found>, Error> {
         let below = move |tree: &mut Tree, path: &str| Found::below(tree, path, depth);
         self.anywhere(Intent::Read, path, below).await?.ok_or_else(|| {
-            Error::TooLarge("the listing has over 32 MiB of paths; ask for less depth".into())
+            let cause = "the listing has over 32 MiB of paths, or links that take two million steps to follow";
+            Error::TooLarge(format!("{cause}; ask for less of it"))
         })
     }
 

@@ -71,12 +71,16 @@ impl Sandbox {
     /// `slot` is a notebook's. Without it, the task's context is found by its name.
     pub(super) async fn queue(
         &self,
-        call: Call,
+        mut call: Call,
         task: Task,
         slot: Option<Arc<Slot>>,
     ) -> Result<Running, Error> {
         let (live, runtime) = (call.live.clone(), task.run.language.runtime());
         let program = live.program_of(runtime).await?;
+        if task.run.keep_alive.is_some() && self.lease().is_some() {
+            // A crash would otherwise bring the lease back.
+            call = self.record_terms(call, task.run.keep_alive, None).await?;
+        }
 
         let (reply, replied) = oneshot::channel();
         let hang_up_on_drop = task.hung_up.clone().drop_guard();

@@ -66,7 +66,7 @@ pub(super) struct Details {
 }
 
 impl Sandbox {
-    /// It is durable when this returns.
+    /// It is durable when this returns. A paused sandbox stays paused.
     ///
     /// # Errors
     /// [`Error::Busy`] if a call goes on for three more seconds, or a failure of the store.
@@ -86,13 +86,10 @@ impl Sandbox {
     pub(super) async fn value_for_forks(&self) -> Result<Blob, Error> {
         let admission = self.admit_alone("forked").await?;
         self.storing(move |storing| {
-            let (_admission, live) = (admission, storing.wake()?);
-            let root =
-                storing.save(&live, Saving::whole(Durability::Synced), |batch, value, _| {
-                    Ok((value.clone().for_checkpoint().save(batch)?, Vec::new()))
-                })?;
-            live.prepare_forks();
-            Ok(root)
+            let _admission = admission;
+            storing.copy_out(true, |batch, value, _| {
+                Ok((value.clone().for_checkpoint().save(batch)?, Vec::new()))
+            })
         })
         .await
     }
@@ -121,8 +118,9 @@ impl Storing<'_> {
         &self,
         CheckpointOptions { name, memory }: CheckpointOptions,
     ) -> Result<Checkpoint, Error> {
-        let (state, live, id) = (&self.0.0, self.wake()?, new_id()?);
-        let (memory, jobs_left_out) = (memory.unwrap_or(true), live.system.job_count());
+        let (state, live, id) = (&self.0.0, self.0.standing().live.clone(), new_id()?);
+        let jobs_left_out = live.map_or(0, |live| live.system.job_count());
+        let memory = memory.unwrap_or(true);
         let add = |batch: &mut Batch, value: &Value, tree: &SavedTree| {
             let root = value.clone().for_checkpoint().save(batch)?;
             let checkpoint = Checkpoint {
@@ -146,13 +144,7 @@ impl Storing<'_> {
                 vec![edit.owned_by(&state.account.name).with_source(&state.id)],
             ))
         };
-        let saving = Saving { with_contexts: memory, ..Saving::whole(Durability::Synced) };
-        if !memory {
-            return Ok(live.save(&state.profile.env, saving, |batch, value, tree| {
-                add(batch, &value, tree)
-            })?);
-        }
-        Ok(self.save(&live, saving, add).inspect(|_| live.prepare_forks())?)
+        self.copy_out(memory, add)
     }
 
     fn restore(&self, root: Blob, has_memory: bool) -> Result<(), Error> {

@@ -105,7 +105,8 @@ impl Belljar {
         is_recorded: bool,
     ) -> Result<Sandbox, Error> {
         options.check()?;
-        let (id, (lease, notes)) = (new_id()?, tenancy.map(|it| (it.lease, it.notes)).unzip());
+        let (id, (lease, notes)) =
+            (new_id()?, tenancy.map(|it| (it.lease.afresh(), it.notes)).unzip());
         env.extend(options.env.unwrap_or_default());
         check_env(&env)?;
         let profile = Profile {

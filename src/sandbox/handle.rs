@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::account::Account;
-use super::admission::Intent;
+use super::admission::{Call, Intent};
 use super::files::blocking;
 use super::lifetime::{CallGuard, Kept, Lifetime};
 use super::node::Node;
@@ -172,12 +172,21 @@ impl Sandbox {
         keep_alive: Option<KeepAlive>,
         on_expiry: Option<OnExpiry>,
     ) -> Result<(), Error> {
-        let call = self.begin(Intent::Read).await?;
+        self.record_terms(self.begin(Intent::Read).await?, keep_alive, on_expiry).await.map(drop)
+    }
+
+    pub(super) async fn record_terms(
+        &self,
+        call: Call,
+        keep_alive: Option<KeepAlive>,
+        on_expiry: Option<OnExpiry>,
+    ) -> Result<Call, Error> {
         self.storing(move |storing| {
-            let (call, lifetime) = (call, &storing.0.0.lifetime);
+            let lifetime = &storing.0.0.lifetime;
             let old = lifetime.terms();
             call.admission.alive.change_terms(keep_alive, on_expiry);
-            Ok(storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?)
+            storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?;
+            Ok(call)
         })
         .await
     }
@@ -233,7 +242,7 @@ impl Sandbox {
         call.finish(None).await.saved.map(|()| !removed.is_empty())
     }
 
-    /// Keeps it from expiring until the result is dropped, so that several calls count as one.
+    /// Counts as a call until the result is dropped, so that its `keep_alive` does not run meanwhile.
     ///
     /// # Errors
     /// [`Error::NoSandbox`].

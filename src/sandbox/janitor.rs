@@ -50,7 +50,8 @@ impl Node {
             let may_go = standing.calls.is_idle() && Instant::now() >= standing.stays_until;
             let since = standing.calls.idle_since;
             drop(standing);
-            let footprint = live.footprint();
+            let unread = sandbox.unheard_output() + sandbox.0.watches.weight();
+            let footprint = live.footprint() + unread as u64;
             (bytes, count) = (bytes + footprint, count + 1);
             // One that is in a call has no time of expiry to write down yet.
             if may_go && !sandbox.0.lifetime.has_calls() && live.system.job_count() == 0 {

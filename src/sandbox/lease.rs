@@ -42,6 +42,15 @@ impl Lease {
         self.ends_at > other.ends_at
     }
 
+    /// As if it began now.
+    pub(super) fn afresh(self) -> Self {
+        Self { ends_at: after(self.length), ..self }
+    }
+
+    pub(super) fn lasting_at_least(self, time_left: Duration) -> Self {
+        Self { ends_at: self.ends_at.max(after(time_left)), ..self }
+    }
+
     pub(super) fn resumed(self) -> Self {
         Self { ends_at: after(self.length.max(AFTER_RESUMING)), ..self }
     }
@@ -65,8 +74,16 @@ impl Sandbox {
         .await
     }
 
-    /// A call that does nothing.
+    /// It is paused, or its lease has ended and it will be once its calls have.
+    pub(crate) fn is_paused_or_due(&self) -> bool {
+        self.is_paused() || self.0.lifetime.is_past_lease()
+    }
+
+    /// As any call does, or would if the pause that is due had been made.
     pub(crate) async fn resume(&self) -> Result<(), Error> {
-        self.begin(Intent::Read).await.map(drop)
+        match self.lease().filter(|_| self.0.lifetime.is_past_lease()) {
+            Some(lease) => self.set_lease(lease.resumed()).await,
+            None => self.begin(Intent::Read).await.map(drop),
+        }
     }
 }

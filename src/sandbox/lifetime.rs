@@ -95,9 +95,20 @@ impl State {
         self.keepers > 0 || (self.calls > 0 && self.binding_lease().is_none())
     }
 
-    /// A turn holds its sandbox whatever the lease says.
+    /// A turn, and the calls that outlast it, hold their sandbox whatever the lease says.
     fn binding_lease(&self) -> Option<Lease> {
-        self.terms.lease.filter(|_| self.terms.turn.is_none())
+        self.terms.lease.filter(|_| self.terms.turn.is_none() && !self.is_releasing)
+    }
+
+    fn change_lease(&mut self, change: impl FnOnce(Lease) -> Lease) {
+        self.set_terms(Terms { lease: self.terms.lease.map(change), ..self.terms.clone() });
+    }
+
+    fn outlast_release(&mut self) {
+        if self.is_releasing {
+            let release = self.turn_times.release;
+            self.change_lease(|lease| lease.lasting_at_least(release));
+        }
     }
 
     fn set_terms(&mut self, terms: Terms) {
@@ -169,14 +180,15 @@ impl Lifetime {
         Some(Kept(self.clone()))
     }
 
-    /// Holds it alive while it is being made. Its wait for a first call begins when that is done.
+    /// Holds it alive while it is being made. Its wait for a first call, or its lease, begins when that is done.
     pub fn while_being_made<T>(&self, make: impl FnOnce() -> T) -> T {
-        self.state.lock().calls += 1;
-        let made = make();
         let mut state = self.state.lock();
+        (state.calls, state.keepers) = (state.calls + 1, state.keepers + 1);
+        let made = MutexGuard::unlocked(&mut state, make);
         let wait = state.life_after_call().max(FIRST_CALL);
-        (state.idle_until, state.calls) =
-            (state.idle_until.max(Instant::now() + wait), state.calls - 1);
+        state.idle_until = state.idle_until.max(Instant::now() + wait);
+        (state.calls, state.keepers) = (state.calls - 1, state.keepers - 1);
+        state.change_lease(Lease::afresh);
         drop(state);
         self.changed.notify_one();
         made
@@ -218,6 +230,11 @@ impl Lifetime {
 
     pub fn is_held(&self) -> bool {
         self.state.lock().is_held()
+    }
+
+    pub fn is_past_lease(&self) -> bool {
+        let state = self.state.lock();
+        !state.is_held() && state.binding_lease().is_some_and(|it| time_until(it.ends_at).is_zero())
     }
 
     pub fn is_kept(&self) -> bool {
@@ -301,6 +318,7 @@ impl CallGuard {
     pub fn change_turn(&self, turn: Option<String>) {
         let mut state = self.0.state.lock();
         (state.is_releasing, state.terms.turn) = (turn.is_none(), turn);
+        state.outlast_release();
     }
 }
 
@@ -310,6 +328,7 @@ impl Drop for CallGuard {
         state.calls -= 1;
         state.idle_until = now + state.life_after_call();
         state.turn_until = now + state.turn_times.hold;
+        state.outlast_release();
         state.is_releasing &= state.calls > 0;
         state.is_renewed = true;
         self.0.changed.notify_one();

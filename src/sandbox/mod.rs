@@ -6,6 +6,7 @@ mod anywhere;
 mod artifacts;
 mod calls;
 mod checkpoints;
+mod claims;
 mod config;
 mod contexts;
 mod creation;

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::account::{Account, DEFAULT_ACCOUNT};
+use super::claims::Claims;
 use super::files::blocking;
 use super::residence::Leaving;
 use super::runtimes::Runtimes;
@@ -44,6 +45,7 @@ pub(super) struct Node {
     pub sandboxes: Mutex<BTreeMap<String, Sandbox>>,
     pub accounts: Mutex<HashMap<String, Arc<Account>>>,
     pub runtimes: Runtimes,
+    pub claims: Claims,
     /// Keeps saves that nobody waits for from crowding out calls.
     pub background_saves: Semaphore,
     pub stopping: CancellationToken,
@@ -98,6 +100,7 @@ impl Belljar {
             blobs,
             is_durable,
             trees: Trees::default(),
+            claims: Claims::default(),
             sandboxes: Mutex::default(),
             accounts: Mutex::default(),
             background_saves: Semaphore::new(2),

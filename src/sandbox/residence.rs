@@ -20,6 +20,9 @@ use crate::guest::executor;
 use crate::store::{Batch, Blob, Durability, Edit};
 use crate::vfs::SavedTree;
 
+/// The most that stays in memory of commands' output, and of watchers' notices, that nobody has read.
+const UNREAD_WHILE_AWAY: usize = 256 << 10;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Leaving {
     Pause,
@@ -80,10 +83,7 @@ impl Storing<'_> {
     ) -> Result<Arc<Live>, Error> {
         let state = &self.0.0;
         self.0.check_open()?;
-        let live = match &root {
-            None => Live::empty(state),
-            Some(root) => Live::load(state, self.load_value(root, flags)?, is_foreign)?,
-        };
+        let live = self.load(root.as_ref(), flags, is_foreign)?;
         if let Some(lease) = self.0.lease().filter(|_| self.0.is_paused()) {
             state.lifetime.set_lease(lease.resumed());
         }
@@ -96,12 +96,44 @@ impl Storing<'_> {
         Ok(live)
     }
 
-    fn load_value(&self, root: &Blob, flags: Flags) -> io::Result<Value> {
-        let (mut value, profile) = (Value::load(root)?, &self.0.0.profile);
+    fn load(
+        &self,
+        root: Option<&Blob>,
+        flags: Flags,
+        is_foreign: bool,
+    ) -> Result<Arc<Live>, Error> {
+        let state = &self.0.0;
+        let Some(mut value) = root.map(Value::load).transpose()? else {
+            return Ok(Live::empty(state));
+        };
         if flags.is_copy {
-            value.make_copy(profile.seed, &profile.env);
+            value.make_copy(state.profile.seed, &state.profile.env);
         }
-        Ok(value)
+        Live::load(state, value, is_foreign)
+    }
+
+    /// Commits what `copy` makes of its value, durably. If it is paused it stays so, since
+    /// resuming would start it towards its expiry.
+    pub fn copy_out<T>(
+        &self,
+        with_contexts: bool,
+        copy: impl FnOnce(&mut Batch, &Value, &SavedTree) -> io::Result<(T, Vec<Edit>)>,
+    ) -> Result<T, Error> {
+        let saving = Saving { with_contexts, ..Saving::whole(Durability::Synced) };
+        let standing = self.0.standing();
+        let (root, flags) = (standing.root.clone(), standing.flags);
+        drop(standing);
+        let live =
+            if flags.is_paused { self.load(root.as_ref(), flags, false) } else { self.wake() }?;
+        if with_contexts && !flags.is_paused {
+            return Ok(self.save(&live, saving, copy).inspect(|_| live.prepare_forks())?);
+        }
+        let env = &self.0.0.profile.env;
+        let copied = live.save(env, saving, |batch, value, tree| copy(batch, &value, tree));
+        if flags.is_paused {
+            executor().handle().block_on(live.stop());
+        }
+        Ok(copied?)
     }
 
     /// Saves it as its own value, and commits `also` with that. It stays in memory.
@@ -152,6 +184,8 @@ impl Storing<'_> {
         }
         state.lifetime.set_paused(flags.is_paused);
         self.settle(root, flags, None);
+        self.0.trim_unheard_output(UNREAD_WHILE_AWAY);
+        state.watches.trim(UNREAD_WHILE_AWAY);
         Ok(())
     }
 

@@ -111,18 +111,18 @@ impl Sandbox {
         (bash, folder): (Executable, Option<String>),
         mut task: Task,
     ) -> Result<Execution, Error> {
-        let mut state =
-            slot.notebook.lock().as_ref().map(|it| it.shell.clone()).unwrap_or_default();
+        let state = slot.notebook.lock().as_ref().map(|it| it.shell.clone()).unwrap_or_default();
         // A state has its own working folder.
         let descriptors = live.descriptors_in(folder.as_deref().filter(|_| state.0.is_empty()))?;
         let mut shell = self.shell(bash, live.place_for_shell()?, descriptors);
         let (code, env) = (as_typed_on_linux(&task.run.code), std::mem::take(&mut task.env));
-        shell.arguments = state.arguments_for(code, &mut shell.environment, env);
+        let mut cell;
+        (cell, shell.arguments) = state.begin_cell(code, &mut shell.environment, env);
         let execute = async |deadline, streams| {
-            run_shell(&live.system, shell, ShellUse::Cell(&mut state), deadline, streams).await
+            run_shell(&live.system, shell, ShellUse::Cell(&mut cell), deadline, streams).await
         };
         let execution = self.observe(live, task, Instant::now(), execute).await;
-        slot.notebook.lock().iter_mut().for_each(|notebook| notebook.shell = state.clone());
+        slot.notebook.lock().iter_mut().for_each(|notebook| notebook.shell = cell.state.clone());
         Ok(execution)
     }
 

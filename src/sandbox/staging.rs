@@ -45,7 +45,7 @@ impl Belljar {
         contents: impl AsyncRead,
     ) -> Result<(), Error> {
         let too_large = || Error::TooLarge(format!("the file has over {MAX_SIZE} bytes"));
-        let id = id.to_owned();
+        let (_alone, id) = (self.claim(format!("upload {id}")).await, id.to_owned());
         let id = self.in_store(move |node| node.find_awaited(&id).map(|_| id)).await?;
         if size.is_some_and(|size| size > MAX_SIZE) {
             return Err(too_large());

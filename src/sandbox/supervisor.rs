@@ -22,7 +22,8 @@ const SAVE_AFTER: Duration = Duration::from_secs(1);
 /// which calls can put a save off.
 const AGAIN_AFTER: Duration = Duration::from_secs(10);
 
-/// How long a save that calls have put off waits for a moment between them.
+/// How long a save that calls have put off waits for a moment between them, and how often a pause
+/// that they have put off is tried again.
 const GAP: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -49,7 +50,8 @@ impl Sandbox {
                     let forgets = self.lease().is_some_and(|lease| lease.forgets_variables);
                     let how = if forgets { Leaving::PauseFiles } else { Leaving::Pause };
                     if state.lifetime.is_due_to_pause() && !self.try_to_leave(how).await {
-                        state.lifetime.put_off_expiry(AGAIN_AFTER);
+                        let after_failure = self.standing().stays_until.saturating_duration_since(Instant::now());
+                        state.lifetime.put_off_expiry(after_failure.max(GAP));
                     }
                 }
                 Some(()) = at(self.next_save(&mut saves)) => self.save_in_background(&mut saves).await,

@@ -43,7 +43,7 @@ impl Sandbox {
     pub(crate) fn sightings(&self, id: &str) -> Result<Vec<Sighting>, Error> {
         let taken = self.0.watches.take(id).ok_or_else(|| Error::NoWatch(id.into()))?;
         let (folder, notices) = taken.map_err(|Overflow| {
-            let cause = "changes were lost, since over 32 MiB of them were waiting to be read";
+            let cause = "changes were lost, since too many came at once or were waiting to be read";
             Error::TooLarge(format!("{cause}; list the folder to catch up"))
         })?;
         let sighting = |Notice { name, happening, stat }| {

@@ -133,8 +133,10 @@ impl Tree {
             doomed.extend(children.map(|(name, ino)| (parent, name.clone(), ino)));
             listed += 1;
         }
-        for (parent, name, ino) in doomed.into_iter().rev() {
-            self.remove(parent, &name, ino);
+        doomed.reverse();
+        self.announce_removals(doomed.iter().map(|(parent, name, ino)| (*parent, &**name, *ino)));
+        for (parent, name, ino) in doomed {
+            self.displace(parent, &name, ino);
         }
         Ok(())
     }
@@ -192,7 +194,7 @@ impl Tree {
         self.displace(parent, name, ino);
     }
 
-    /// For a name that is about to be another inode's.
+    /// Watchers do not hear of it.
     fn displace(&mut self, parent: Ino, name: &str, ino: Ino) {
         self.detach(parent, name, ino);
         self.free_if_unused(ino);

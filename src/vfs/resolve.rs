@@ -34,6 +34,11 @@ impl Tree {
         self.existing(&place)
     }
 
+    /// Where an absolute path leads. It adds the names that it went through, in links too, to `steps`.
+    pub fn follow_counting(&self, path: &str, steps: &mut usize) -> FsResult<Ino> {
+        self.existing(&self.walk(&mut { ROOT }, path, true, steps)?)
+    }
+
     /// The absolute path of a folder, or of a file by its first name.
     pub fn path_of(&self, mut folder: Ino) -> FsResult<String> {
         let (mut names, mut len) = (Vec::new(), 0);
@@ -61,20 +66,27 @@ impl Tree {
     /// Whether an absolute path ends, or breaks off, among the system's read-only files.
     pub fn leads_into_system(&self, path: &str) -> bool {
         let mut reached = ROOT;
-        let found = self.walk(&mut reached, path, true).ok().and_then(|place| place.found);
+        let found = self.walk(&mut reached, path, true, &mut 0).ok().and_then(|place| place.found);
         self.inode(found.unwrap_or(reached)).sealed
     }
 
     pub(super) fn locate(&self, at: Ino, path: &str, follow: bool) -> FsResult<Place> {
-        self.walk(&mut if path.starts_with('/') { ROOT } else { at }, path, follow)
+        self.walk(&mut if path.starts_with('/') { ROOT } else { at }, path, follow, &mut 0)
     }
 
     /// Moves `parent` along the path, as far as that goes.
-    fn walk(&self, parent: &mut Ino, path: &str, follow: bool) -> FsResult<Place> {
+    fn walk(
+        &self,
+        parent: &mut Ino,
+        path: &str,
+        follow: bool,
+        steps: &mut usize,
+    ) -> FsResult<Place> {
         check_path(path)?;
         let mut pending: Vec<&str> = reversed_names(path).collect();
         let mut trailing_slash = path.ends_with('/');
         let mut symlinks = 0;
+        *steps += pending.len();
         loop {
             let name = pending.pop().unwrap_or(".");
             let found = self.child(*parent, name)?;
@@ -89,7 +101,7 @@ impl Tree {
                         *parent = ROOT;
                     }
                     trailing_slash |= is_last && target.ends_with('/');
-                    pending.extend(reversed_names(target));
+                    pending.extend(reversed_names(target).inspect(|_| *steps += 1));
                 }
                 _ if is_last => {
                     return Ok(Place { parent: *parent, name: name.into(), found, trailing_slash });

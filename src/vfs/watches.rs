@@ -8,12 +8,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::resolve::MAX_PATH;
 use super::{Ino, Stat, Tree};
 
 pub const MAX_WATCHES: usize = 128;
 
 /// For all the notices that one sandbox's watchers have yet to take.
 const BUDGET: usize = 32 << 20;
+/// For the paths of all of a file's names, which every write to it has to work out.
+const ONE_FILES_PATHS: usize = 256 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Happening {
@@ -70,12 +73,32 @@ impl Watches {
         let taken = (watch.folder.clone(), watch.empty());
         Some(if std::mem::take(&mut watch.has_overflowed) { Err(Overflow) } else { Ok(taken) })
     }
+
+    pub fn weight(&self) -> usize {
+        self.all.lock().values().map(|watch| watch.weight).sum()
+    }
+
+    /// Overflows those that are furthest behind, until the rest fit.
+    pub fn trim(&self, most: usize) {
+        while self.weight() > most {
+            self.all.lock().values_mut().max_by_key(|watch| watch.weight).map(Watch::overflow);
+        }
+    }
+
+    fn is_anyone_listening(&self) -> bool {
+        self.all.lock().values().any(|watch| !watch.has_overflowed)
+    }
 }
 
 impl Watch {
     fn empty(&mut self) -> Vec<Notice> {
         self.weight = 0;
         std::mem::take(&mut self.notices)
+    }
+
+    fn overflow(&mut self) {
+        self.empty();
+        self.has_overflowed = true;
     }
 
     fn hear(&mut self, path: &str, happening: Happening, stat: Stat) {
@@ -103,23 +126,41 @@ impl Tree {
 
     /// `ino` has, or is about to lose, this name.
     pub(super) fn announce(&self, parent: Ino, name: &str, ino: Ino, happening: Happening) {
-        let Some(watches) = &self.watches else { return };
-        let mut all = watches.all.lock();
-        let Some(Ok(folder)) = (!all.is_empty()).then(|| self.path_of(parent)) else { return };
-        let (path, stat) = (format!("{}/{name}", folder.trim_end_matches('/')), self.stat(ino));
-        all.values_mut().for_each(|watch| watch.hear(&path, happening, stat));
-        if all.values().map(|watch| watch.weight).sum::<usize>() > BUDGET
-            && let Some(fullest) = all.values_mut().max_by_key(|watch| watch.weight)
-        {
-            fullest.empty();
-            fullest.has_overflowed = true;
-        }
-        watches.changed.notify_waiters();
+        self.announce_each([(parent, name, ino)], happening, BUDGET);
+    }
+
+    pub(super) fn announce_removals<'a>(&self, names: impl Iterator<Item = (Ino, &'a str, Ino)>) {
+        self.announce_each(names, Happening::Removed, BUDGET);
     }
 
     pub(super) fn announce_under_each_name(&self, ino: Ino, happening: Happening) {
-        for link in &self.inode(ino).links {
-            self.announce(link.parent, &link.name, ino, happening);
+        let names = self.inode(ino).links.iter().map(|link| (link.parent, &*link.name, ino));
+        self.announce_each(names, happening, ONE_FILES_PATHS);
+    }
+
+    /// Once their paths have come to `room` bytes, all watchers overflow: a guest can make names
+    /// many and deep, and the tree is locked meanwhile.
+    fn announce_each<'a>(
+        &self,
+        names: impl IntoIterator<Item = (Ino, &'a str, Ino)>,
+        happening: Happening,
+        mut room: usize,
+    ) {
+        let Some(watches) = self.watches.as_ref().filter(|it| it.is_anyone_listening()) else {
+            return;
+        };
+        for (parent, name, ino) in names {
+            let folder = self.path_of(parent);
+            let Some(left) = room.checked_sub(folder.as_ref().map_or(MAX_PATH, String::len)) else {
+                watches.all.lock().values_mut().for_each(Watch::overflow);
+                break;
+            };
+            room = left;
+            let Ok(folder) = folder else { continue };
+            let (path, stat) = (format!("{}/{name}", folder.trim_end_matches('/')), self.stat(ino));
+            watches.all.lock().values_mut().for_each(|watch| watch.hear(&path, happening, stat));
+            watches.trim(BUDGET);
         }
+        watches.changed.notify_waiters();
     }
 }

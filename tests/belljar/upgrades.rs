@@ -9,6 +9,8 @@ use tempfile::TempDir;
 use crate::setup::{belljar_in, cache_with, entries};
 use crate::support::{Data, REPOSITORY, Sandbox, Server, files_under, text};
 
+const VERSION: u32 = 3;
+
 const MAKE_FILES: &str = "mkdir -p a/b; yes long | head -c 2000000 > a/b/long; echo short > a/short; ln a/short hard; ln -s a/b soft
 mkfifo fifo; truncate -s 1M holes; chmod 640 a/short; touch -d @1000000000 a/short; echo t > /tmp/t; for n in {1..600}; do : > a/$n; done";
 
@@ -21,6 +23,17 @@ fn serve(data: &Data, cache: &TempDir) -> Server {
 
 fn count(sandbox: &Sandbox) -> String {
     text(&sandbox.run(json!({ "language": "javascript", "code": "console.log('current')" }))["stdout"]).into()
+}
+
+/// As E2B's SDKs would, in bash. Gives the lines of the reply.
+fn run_in_notebook(sandbox: &Sandbox, code: &str) -> String {
+    let connected = sandbox.server.post(&format!("/sandboxes/{}/connect", sandbox.id), json!({}));
+    let token = text(&connected.expect(200)["envdAccessToken"]).to_owned();
+    assert_eq!(token.len(), 32);
+    let headers = [("e2b-sandbox-id", &*sandbox.id), ("x-access-token", &token)];
+    let cell = json!({ "language": "bash", "code": code }).to_string();
+    String::from_utf8(sandbox.server.send("POST", "/execute", &headers, cell.as_bytes()).body)
+        .unwrap()
 }
 
 /// One in which JavaScript's runtime is `counter.wat`.
@@ -57,6 +70,9 @@ fn write_store() -> Data {
     let sandbox =
         server.sandbox_with(json!({ "seed": 1, "env": { "A": "b" }, "metadata": { "c": "d" } }));
     sandbox.output_of(MAKE_FILES);
+    run_in_notebook(&sandbox, "X=kept");
+    let timeout = json!({ "timeout": 5000 }).to_string();
+    server.send("POST", &format!("/sandboxes/{}/timeout", sandbox.id), &[], timeout.as_bytes());
     assert_eq!(count(&sandbox), "1");
     sandbox.checkpoint();
     sandbox.checkpoint_files();
@@ -66,7 +82,7 @@ fn write_store() -> Data {
     server.stop()
 }
 
-fn assert_opens_whole(data: &Data) {
+fn assert_opens_whole(data: &Data, version: u32) {
     assert_eq!(data.store("verify").0, 0);
     // So that the saved runtime must come from the store.
     let cache = cache_with(|name| !name.contains("-saved-"));
@@ -100,6 +116,13 @@ fn assert_opens_whole(data: &Data) {
         assert_eq!(sandbox.output_of("echo $A"), "b\n");
     }
     assert_eq!(count(&server.sandbox()), "current\n");
+
+    let sandbox = server.find(text(&described["id"]));
+    let expires_at: jiff::Timestamp = text(&sandbox.info()["expires_at"]).parse().unwrap();
+    let has_lease = expires_at.duration_since(jiff::Timestamp::now()).as_secs() > 3600;
+    let printed = if version >= 3 { r#""<kept>\n""# } else { r#""<>\n""# };
+    assert!(run_in_notebook(&sandbox, r#"echo "<$X>""#).contains(printed));
+    assert_eq!(has_lease, version >= 3);
 }
 
 #[test]
@@ -108,15 +131,15 @@ fn contexts_resume_on_the_runtime_that_they_were_saved_with() {
     if let Some(keep) = std::env::var_os("BELLJAR_KEEP_STORE") {
         keep_as_fixture(&data, keep.as_ref());
     }
-    assert_opens_whole(&data);
+    assert_opens_whole(&data, VERSION);
 }
 
 #[test]
 fn a_store_of_each_version_opens_whole() {
-    for version in ["1", "2"] {
+    for version in 1..=VERSION {
         let data = Data::new();
-        copy(&Path::new(REPOSITORY).join("fixtures/stores").join(version), data.path());
-        assert_opens_whole(&data);
+        copy(&Path::new(REPOSITORY).join("fixtures/stores").join(version.to_string()), data.path());
+        assert_opens_whole(&data, version);
     }
 }
 

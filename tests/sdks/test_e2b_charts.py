@@ -49,18 +49,25 @@ def test_lines(chart):
             ["2020-01-01", "2020-02-01"],
         ),
         (
-            "pd.Series([1, 2], pd.date_range('2020', periods=2, freq='MS')).plot()",
+            "pd.Series([1, 2], pd.date_range('2020', periods=2, freq='ME')).plot()",
             "datetime",
-            ["2020-01-01", "2020-02-01"],
+            ["2020-01", "2020-02"],
         ),
         ("plt.scatter(pd.to_datetime(['2020-01-01', '2020-02-01']), [1, 2])", "datetime", ["2020-01-01", "2020-02-01"]),
+        (
+            "pd.Series([1, 2], pd.date_range('2020-01-03', periods=2, freq='B')).plot()",
+            "datetime",
+            ["2020-01-03", "2020-01-06"],
+        ),
+        ("pd.Series([1, 2], ['b', 'a']).plot(xticks=[0, 1])", "categorical", ["b", "a"]),
+        ("import seaborn; seaborn.pointplot(x=['b', 'a', 'a'], y=[1, 1, 3], capsize=0.2)", "categorical", ["b", "a"]),
         ("plt.plot(['b', 'a'], [1, 2])", "categorical", ["b", "a"]),
         ("import seaborn; seaborn.lineplot(x=['b', 'a', 'a'], y=[1, 1, 3])", "categorical", ["b", "a"]),
     ],
 )
 def test_points_are_the_dates_or_categories_that_were_plotted(chart, code, scale, expected):
     found = chart(code)
-    assert (found.x_scale, [(x[:10], y) for x, y in found.elements[0].points]) == (
+    assert (found.x_scale, [(x[:10], y) for it in found.elements for x, y in it.points]) == (
         scale,
         [*zip(expected, [1, 2], strict=True)],
     )
@@ -81,7 +88,33 @@ def test_bars(chart):
     assert bars(chart("plt.bar([2020, 2021], [5, 6])")) == [("Group 0", "2020", 5), ("Group 0", "2021", 6)]
     assert bars(chart("plt.hist([0, 0, 4], bins=2, label='h')")) == [("h", "1", 2), ("h", "3", 1)]
     hues = "import seaborn; seaborn.barplot(x=['a', 'a', 'b', 'b'], y=[1, 3, 4, 5], hue=['p', 'p', 'p', 'q'])"
-    assert [it[1:] for it in bars(chart(hues))] == [("a", 2), ("b", 4), ("b", 5)]
+    assert bars(chart(hues)) == [("p", "a", 2), ("p", "b", 4), ("q", "b", 5)]
+
+
+def test_a_bar_is_labelled_by_the_tick_of_its_cluster(chart):
+    def labels(code):
+        return [label for _, label, _ in bars(chart(code))]
+
+    four = "for n in range(4): plt.bar(np.arange(2) + n * 0.2, [1, 2], 0.2)\n"
+    assert labels(four + "plt.xticks([0, 1], ['a', 'b'])") == ["a", "b"] * 4
+    assert labels("for shift in (-0.2, 0.2): plt.bar(np.array([2020, 2021]) + shift, 1, 0.4)") == ["2020", "2021"] * 2
+    assert labels("plt.hist([0.1, 0.9], bins=4); plt.xticks([0, 0.5, 1], list('lmh'))") == ["0.2", "0.4", "0.6", "0.8"]
+    facets = chart("import seaborn; seaborn.catplot(x=[1, 2, 1, 2], y=[1, 2, 3, 4], col=list('ppqq'), kind='bar')")
+    assert [bar[1:] for bar in bars(facets.elements[1])] == [("1", 3), ("2", 4)]
+
+
+def test_series_have_the_names_that_the_legend_shows(chart):
+    def names(code):
+        return [it.label for it in chart(f"import seaborn as sns; {code}").elements]
+
+    hues = "x=[1, 2, 1, 2], y=[1, 2, 3, 4], hue=list('qqpp')"
+    assert names(f"sns.lineplot({hues})") == names(f"sns.scatterplot({hues})") == ["q", "p"]
+    assert sorted(names(f"sns.boxplot({hues})")) == ["1, p", "1, q", "2, p", "2, q"]
+    assert names("plt.plot([1, 2]); plt.plot([2, 1]); plt.legend(['a', 'b'])") == ["a", "b"]
+    assert names("plt.plot([1, 2], 'r', label='a'); plt.plot([2, 1], 'r'); plt.legend()") == ["a", "Line 1"]
+    assert names("plt.errorbar([1, 2], [1, 2], 1, label='m')") + names("plt.pie([1, 3]); plt.legend('ab')") == [*"mab"]
+    assert sorted(bars(chart("sns.histplot(x=[1] * 5, hue=list('MMMMF'), bins=1)"))) == [("F", "1", 1), ("M", "1", 4)]
+    assert bars(chart("plt.bar(['a', 'b'], [1, 2], label=['A', 'B'])")) == [("A", "a", 1), ("B", "b", 2)]
 
 
 @pytest.mark.parametrize(
@@ -114,6 +147,9 @@ def test_pies_and_several_axes(chart):
     "code",
     [
         "plt.bar([1, 2, 3], 2); plt.plot([1, 2, 3])",
+        "plt.bar([1, 2, 3], 2); plt.plot([1, 2, 3], [np.nan, 2, 3])",
+        "import seaborn; seaborn.violinplot(x=['a'] * 4, y=[1, 2, 3, 5])",
+        "pd.DataFrame({'p': [1, 2], 'q': [3, 4]}).plot.area()",
         "plt.imshow([[1]])",
         "plt.polar([1, 2])",
         "plt.stackplot([1, 2], [3, 4])",

@@ -117,9 +117,33 @@ END
 
     assert bash("set -e; count=7; false; count=8").error.value == "exit code 1"
     assert printed(bash("set +e; echo $count")) == "7\n"
-    for cell, cause in [("exec true", "killed or replaced"), ("big=$(yes | head -c 5M)", "over 4 MiB")]:
+    for cell, cause in [
+        ("exec true", "killed or replaced"),
+        ("die() { local count=1; exit; }; die", "inside a function"),
+        ("big=$(yes | head -c 5M)", "over 4 MiB"),
+    ]:
         assert cause in "".join(bash(f"count=9; {cell}").logs.stderr)
         assert printed(bash("echo $count")) == "7\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "envs", "then", "expected"),
+    [
+        ("A=(1 2 3)", {"A": "new"}, "echo ${A[@]}", "1 2 3"),
+        (":", {"K": "secret"}, "echo ${K-unset}", "unset"),
+        ("set -x", {}, "echo $-", "hxBc"),
+        ("pushd /tmp; pushd /opt", {}, "dirs; cd -", "/opt /tmp ~\n/tmp"),
+        ("set -- a 'b c'", {}, "echo $# $2", "2 b c"),
+        ("shopt -s extglob\nf() { case a in @(a)) echo f; esac; }; shopt -u extglob", {}, "shopt -s extglob; f", "f"),
+        ("my-f() { echo f; }; set -o posix", {}, "set +o posix; my-f", "f"),
+        ("x=1; set -T; trap 'echo x=2' DEBUG", {}, "echo $x", "1"),
+        ("cd() { echo no; }; shift() { :; }; builtin cd /tmp", {}, "echo $PWD $#", "/tmp 0"),
+    ],
+)
+def test_a_bash_context_comes_whole_through_another_cell(sandbox, first, envs, then, expected):
+    sandbox.run_code(first, language="bash")
+    sandbox.run_code("readonly K", language="bash", envs=envs)
+    assert printed(sandbox.run_code(then, language="bash")) == f"{expected}\n"
 
 
 @pytest.mark.parametrize(
@@ -209,6 +233,8 @@ def test_tables_and_dicts_come_as_data_with_null_for_nan(sandbox):
         execution = sandbox.run_code(unfit)
         assert (execution.results[0].formats(), execution.logs.stderr) == (["text"], [])
 
+    twice = sandbox.run_code("pd.DataFrame([[1, 2]], columns=['a', 'a'])")
+    assert (twice.results[0].data, "the same name" in twice.logs.stderr[0]) == (None, True)
     large = sandbox.run_code("pd.DataFrame(np.zeros((600_000, 2)))")
     assert (large.results[0].formats(), "too large" in large.logs.stderr[0]) == (["text", "html"], True)
 

@@ -20,9 +20,10 @@ def test_a_command_gives_its_output_and_its_exit_code(sandbox):
         sandbox.commands.run("true", cwd="missing")
 
 
-def test_a_timeout_kills_all_that_a_command_started(sandbox):
+@pytest.mark.parametrize("code", ["sleep 1000 | sleep 1000; echo", "sleep 1000 & echo"])
+def test_a_timeout_kills_all_that_a_command_started(sandbox, code):
     with pytest.raises(e2b.TimeoutException):
-        sandbox.commands.run("sleep 1000 | sleep 1000; echo", timeout=1)
+        sandbox.commands.run(code, timeout=1)
     eventually(lambda: sandbox.commands.list() == [])
     assert count(sandbox, "sleep") == 0
 
@@ -44,6 +45,19 @@ def test_background_commands_are_listed_and_killed(sandbox):
     with pytest.raises(e2b.CommandExitException) as failure:
         command.wait()
     assert failure.value.exit_code == -1
+
+
+def test_what_a_killed_command_did_is_saved_before_the_reply_if_all_calls_are(own_server):
+    own_server.stop()
+    own_server.start("--save", "always")
+    sandbox = e2b.Sandbox.create()
+    command = sandbox.commands.run("head -c 30M /dev/urandom > large; touch done; sleep 1000", background=True)
+    eventually(lambda: sandbox.files.exists("done"))
+    command.kill()
+    assert own_server.http.get(f"/v1/sandboxes/{sandbox.sandbox_id}").json()["saved"]
+    own_server.crash()
+    own_server.start()
+    assert sandbox.files.get_info("large").size == 30 << 20
 
 
 def test_input_is_sent_streamed_and_closed(sandbox):

@@ -99,6 +99,17 @@ def test_what_cannot_be_done_to_a_file_names_the_cause(sandbox):
     assert [it.path for it in files.list("", depth=9)] == ["/home/user/d", "/home/user/d/f"]
 
 
+def test_a_listing_whose_links_are_too_long_to_follow_is_refused(sandbox):
+    sandbox.run_code(
+        "import os; os.mkdir('d'); os.mkdir('links')\n"
+        "for n in range(30): os.symlink('d/../' * 800 + str(n + 1), str(n))\n"
+        "for n in range(100): os.symlink('../0', f'links/{n}')"
+    )
+    assert len(sandbox.files.list("")) == 32
+    with pytest.raises(e2b.SandboxException, match="steps to follow"):
+        sandbox.files.list("links")
+
+
 def test_watchers_hear_of_each_change_in_order_through_a_pause(sandbox):
     sandbox.files.make_dir("w/sub")
     near, deep = sandbox.files.watch_dir("w"), sandbox.files.watch_dir("w", recursive=True, include_entry=True)
@@ -129,6 +140,19 @@ def test_watchers_are_bounded_and_say_when_they_have_lost_changes(sandbox):
     with pytest.raises(e2b.SandboxException, match="changes were lost"):
         watcher.get_new_events()
     assert watcher.get_new_events() == []
+
+    sandbox.run_code("for _ in range(100): os.mkdir('x'); os.rmdir('x')")
+    sandbox.pause()
+    sandbox.connect()
+    with pytest.raises(e2b.SandboxException, match="changes were lost"):
+        watcher.get_new_events()
+
+    sandbox.run_code("open('f', 'w').close()\nfor name in range(100): os.link('f', str(name))")
+    assert len(watcher.get_new_events()) == 101
+    sandbox.run_code("os.chmod('f', 0)")
+    with pytest.raises(e2b.SandboxException, match="changes were lost"):
+        watcher.get_new_events()
+
     for _ in range(127):
         sandbox.files.watch_dir("")
     with pytest.raises(e2b.RateLimitException, match="128 watchers"):

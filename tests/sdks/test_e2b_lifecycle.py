@@ -1,5 +1,6 @@
 import datetime
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import e2b
 import httpx
@@ -119,6 +120,20 @@ def test_a_sandbox_that_paused_at_its_timeout_can_resume_by_itself(server):
     assert 200 < seconds_left(sandbox) <= 300
 
 
+def test_a_sandbox_that_is_due_to_pause_finishes_its_cell_and_takes_no_more(server):
+    sandbox = Sandbox.create(lifecycle={"on_timeout": "pause"})
+
+    def expire(_):
+        sandbox.set_timeout(0)
+        with pytest.raises(e2b.TimeoutException, match="is paused"):
+            sandbox.run_code("1", language="js")
+        server.http.put(f"/v1/sandboxes/{sandbox.sandbox_id}/files/go")
+
+    code = "import os, time\nprint()\nwhile not os.path.exists('go'): time.sleep(0.01)\n'done'"
+    assert sandbox.run_code(code, on_stdout=expire).text == "done"
+    eventually(lambda: sandbox.get_info().state == SandboxState.PAUSED)
+
+
 def test_a_paused_sandbox_that_a_native_call_resumes_gets_new_time(server):
     sandbox = Sandbox.create(timeout=3)
     sandbox.pause()
@@ -178,10 +193,56 @@ def test_forks_start_alike_then_part_and_leave_no_snapshot(server):
     assert one.traffic_access_token != sandbox.traffic_access_token
 
 
+def test_a_paused_sandbox_is_copied_without_being_resumed(sandbox):
+    sandbox.run_code("x = 1")
+    sandbox.pause()
+    copies = [*sandbox.fork(), Sandbox.create(sandbox.create_snapshot().snapshot_id)]
+    assert sandbox.get_info().state == SandboxState.PAUSED
+    assert [it.run_code("x").text for it in (*copies, sandbox.connect())] == ["1"] * 3
+
+
+def test_a_pause_that_has_begun_outlasts_the_timeout(server, sandbox):
+    def is_held():
+        return server.http.get(f"/v1/sandboxes/{sandbox.sandbox_id}").json()["held"]
+
+    with ThreadPoolExecutor() as pool:
+        sandbox.set_timeout(1000)
+        cell = pool.submit(sandbox.run_code, "open('begun', 'w').close()\nwhile True: pass", timeout=0)
+        eventually(lambda: sandbox.files.exists("begun"))
+        assert not is_held()
+        pausing = pool.submit(sandbox.pause)
+        eventually(lambda: is_held() or pausing.done())
+        assert not pausing.done()
+        sandbox.kill()
+        assert isinstance(cell.exception(), e2b.TimeoutException)
+
+
+def test_a_turn_holds_a_sandbox_past_its_timeout_and_then_releases_it(server, sandbox):
+    turns = f"/v1/sandboxes/{sandbox.sandbox_id}/turns"
+    turn = server.http.post(turns).json()["id"]
+    sandbox.set_timeout(0)
+    assert server.http.delete(f"{turns}/{turn}").status_code == 204
+    assert 60 < seconds_left(sandbox) <= 120
+
+
+def test_a_keep_alive_that_has_replaced_the_timeout_survives_a_crash(own_server):
+    sandbox = Sandbox.create(timeout=100)
+    run = {"code": "open('begun', 'w').close()\nwhile True: pass", "keep_alive": 3000}
+    with ThreadPoolExecutor() as pool:
+        pool.submit(own_server.http.post, f"/v1/sandboxes/{sandbox.sandbox_id}/run", json=run)
+        eventually(lambda: sandbox.files.exists("begun"))
+        own_server.crash()
+    own_server.start()
+    assert seconds_left(sandbox) > 2000
+
+
 def test_an_idempotency_key_makes_one_sandbox_for_each_account(server):
     key = str(uuid.uuid4())
-    ids = [Sandbox.create(idempotency_key=key, api_key=it).sandbox_id for it in (KEY, KEY, OTHER_KEY)]
-    assert ids[0] == ids[1] != ids[2]
+    with ThreadPoolExecutor(8) as pool:
+        other, *ids = pool.map(
+            lambda it: Sandbox.create(idempotency_key=key, api_key=it).sandbox_id, [OTHER_KEY] + [KEY] * 7
+        )
+    assert (len(set(ids)), other in ids) == (1, False)
 
 
 def test_metrics_are_of_the_present(sandbox):

@@ -8,7 +8,8 @@ from e2b_code_interpreter import AsyncSandbox
 
 
 def test_npms_sdk(server):
-    subprocess.run(["node", Path(__file__).parents[1] / "clients/e2b.mjs"], check=True)
+    # The SDK leaves a minute's timer running after a refusal.
+    subprocess.run(["node", "--test", "--test-force-exit", Path(__file__).parents[1] / "clients/e2b.mjs"], check=True)
 
 
 def test_pythons_async_sdk(server):

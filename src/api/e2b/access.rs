@@ -49,7 +49,7 @@ pub(super) async fn admit(
     parts
         .extensions
         .insert(account.ok_or_else(|| refused("the sandbox's account has no key any more"))?);
-    if sandbox.is_paused() {
+    if sandbox.is_paused_or_due() {
         if sandbox.note(RESUMES_ON_TRAFFIC).is_none() {
             let id = sandbox.id();
             return Err(unavailable(&format!("{id} is paused, and connecting to it resumes it")));

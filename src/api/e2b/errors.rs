@@ -33,7 +33,7 @@ pub(super) fn inside_sandbox(error: ApiError) -> ApiError {
     }
 }
 
-/// The SDKs read a 409 as "already paused", so no other refusal may have it.
+/// The SDKs' `pause` reads a 409 as "already paused", and would pass over this.
 fn status_of(error: &ApiError) -> StatusCode {
     match error.code() {
         "rolled_back" => StatusCode::INTERNAL_SERVER_ERROR,

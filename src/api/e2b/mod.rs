@@ -14,8 +14,6 @@ mod results;
 mod sandboxes;
 mod snapshots;
 
-use std::sync::Arc;
-
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::routing::{any, delete, get, post, put};
@@ -30,7 +28,6 @@ pub(super) fn router(anyone: &Anyone, access: &Access) -> Router<Anyone> {
     let admit = || from_fn_with_state((anyone.clone(), access.clone()), access::admit);
     let control = control_plane()
         .method_not_allowed_fallback(wrong_method)
-        .layer(Extension(Arc::new(sandboxes::Creations::default())))
         .layer(from_fn_with_state(access.clone(), super::access::guard))
         .layer(map_response(errors::as_json));
     let interpreter = Router::new()

@@ -180,10 +180,10 @@ fn end(ending: Ending, sandbox_id: &str) -> Result<Value, ApiError> {
 }
 
 pub(super) async fn list(Extension(sandbox): Extension<Sandbox>) -> Json<Value> {
+    let usual = environment(&sandbox, None);
     let describe = |process: Arc<Process>| {
         let command = process.command()?;
-        let own =
-            command.env.iter().filter(|(name, _)| !environment(&sandbox, None).contains_key(*name));
+        let own = command.env.iter().filter(|(name, _)| !usual.contains_key(*name));
         let config = json!({
             "cmd": command.program, "args": command.args, "envs": BTreeMap::from_iter(own),
             "cwd": command.folder.as_ref().map(GuestPath::as_str),

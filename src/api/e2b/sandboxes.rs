@@ -1,10 +1,9 @@
 //! Routes that make, resume, pause, fork and end sandboxes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -28,10 +27,6 @@ const MAX_FORKS: usize = 20;
 const DOMAIN: &str = "belljar-has-no-open-ports.invalid";
 /// The SDKs turn features on by it.
 const ENVD_VERSION: &str = "0.6.4";
-
-/// Held while a sandbox is made under an idempotency key.
-#[derive(Default)]
-pub(super) struct Creations(tokio::sync::Mutex<()>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -141,7 +136,6 @@ fn credentials(sandbox: &Sandbox) -> Value {
 
 pub(super) async fn create(
     client: Client,
-    Extension(creations): Extension<Arc<Creations>>,
     headers: axum::http::HeaderMap,
     Body(request): Body<Creation>,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
@@ -149,7 +143,7 @@ pub(super) async fn create(
         return Ok((StatusCode::CREATED, Json(credentials(&make(&client, request, None).await?))));
     };
     refuse_if(key.len() > 255, "Idempotency-Key has over 255 characters")?;
-    let _alone = creations.0.lock().await;
+    let _alone = client.claim(format!("creation {:?} {key}", client.account())).await;
     let made =
         client.list(None, usize::MAX).into_iter().find(|it| it.note(IDEMPOTENCY_KEY) == Some(key));
     let sandbox = match made {

@@ -84,6 +84,14 @@ impl Audience {
         heard
     }
 
+    pub fn unheard(&self) -> usize {
+        self.0.lock().weight
+    }
+
+    pub fn trim(&self, most: usize) {
+        self.0.lock().trim(most);
+    }
+
     /// Until the process has no more to say.
     pub async fn relay(&self, output: &mut mpsc::Receiver<Event>) {
         let mut events = Vec::new();
@@ -129,7 +137,11 @@ impl State {
     fn keep(&mut self, piece: Piece) {
         self.weight += OVERHEAD + piece.bytes.len();
         self.unheard.push_back(piece);
-        while self.weight > UNHEARD
+        self.trim(UNHEARD);
+    }
+
+    fn trim(&mut self, most: usize) {
+        while self.weight > most
             && let Some(oldest) = self.unheard.pop_front()
         {
             self.weight -= OVERHEAD + oldest.bytes.len();

@@ -113,7 +113,6 @@ impl Sandbox {
                 run_shell(&live.system, shell, ShellUse::Process(started), deadline, streams).await
             };
             let execution = sandbox.observe(&live, task, Instant::now(), execute).await;
-            drop(ended);
             let saved = async {
                 let call = match whole_call {
                     Some(call) => call,
@@ -122,6 +121,7 @@ impl Sandbox {
                 call.finish(None).await.saved
             };
             let _ = reply.send(saved.await.map(|()| execution));
+            drop(ended);
         };
         jobs.send(job.boxed()).map_err(|_| self.gone())?;
         let pid = pid.await.map_err(|_| self.gone())?;
@@ -132,6 +132,19 @@ impl Sandbox {
     /// Those that are running, and the last few that have ended.
     pub(crate) fn processes(&self) -> Vec<Arc<Process>> {
         self.0.processes.lock().clone()
+    }
+
+    /// The bytes of output that are waiting for a listener.
+    pub(super) fn unheard_output(&self) -> usize {
+        self.0.processes.lock().iter().map(|it| it.audience.unheard()).sum()
+    }
+
+    /// Later processes have first claim on `room`.
+    pub(super) fn trim_unheard_output(&self, mut room: usize) {
+        for process in self.0.processes.lock().iter().rev() {
+            process.audience.trim(room);
+            room = room.saturating_sub(process.audience.unheard());
+        }
     }
 }
 
@@ -178,7 +191,7 @@ impl Process {
         self.stdin.lock().await.take();
     }
 
-    /// Kills all that it started too, and waits until they are gone.
+    /// Kills all that it started too, and waits until they are gone and any save of their work is made.
     pub async fn kill(&self) {
         self.killed.cancel();
         self.ended.cancelled().await;
