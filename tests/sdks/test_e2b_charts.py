@@ -99,6 +99,9 @@ def test_a_bar_is_labelled_by_the_tick_of_its_cluster(chart):
     assert labels(four + "plt.xticks([0, 1], ['a', 'b'])") == ["a", "b"] * 4
     assert labels("for shift in (-0.2, 0.2): plt.bar(np.array([2020, 2021]) + shift, 1, 0.4)") == ["2020", "2021"] * 2
     assert labels("plt.hist([0.1, 0.9], bins=4); plt.xticks([0, 0.5, 1], list('lmh'))") == ["0.2", "0.4", "0.6", "0.8"]
+    assert labels("import seaborn; seaborn.barplot(x=list('abc'), y=[1, 2, 3], hue=list('abc'))") == [*"abc"]
+    assert labels("for n in range(3): plt.bar(n, 1, 1)") == [*"012"]
+    assert labels("for n in range(3): plt.bar(n / 2, 1, 0.5)\nplt.xticks([0, 0.5, 1], list('abc'))") == [*"abc"]
     facets = chart("import seaborn; seaborn.catplot(x=[1, 2, 1, 2], y=[1, 2, 3, 4], col=list('ppqq'), kind='bar')")
     assert [bar[1:] for bar in bars(facets.elements[1])] == [("1", 3), ("2", 4)]
 
