@@ -58,10 +58,9 @@ impl Sandbox {
         Ok(Call { live, is_changing: intent == Intent::Change, admission })
     }
 
-    /// Keeps all other calls out, or else fails with [`Error::Busy`]. Not even a lease ends it meanwhile.
+    /// Keeps all other calls out, or else fails with [`Error::Busy`]. From then, not even a lease ends it.
     pub(super) async fn admit_alone(&self, action: &str) -> Result<Admission, Error> {
         let mut admission = self.arrive(Intent::Change)?;
-        admission.kept = Some(self.keep()?);
         if self.0.storing.is_locked() {
             // A save is not a call, and is waited for however long it takes.
             self.storing(|_| Ok(())).await?;
@@ -71,6 +70,7 @@ impl Sandbox {
                 "the sandbox cannot be {action} while a call is running; try again when it has ended"
             ))
         })?);
+        admission.kept = Some(self.keep()?);
         self.let_in().await.map(|()| admission)
     }
 

@@ -12,10 +12,16 @@ use super::admission::{Call, Intent};
 use super::contexts::{ContextGuard, Slot};
 use super::running::Task;
 use super::{Error, Execution, Failure, Run, Sandbox, Status};
-use crate::guest::{Descriptors, Executable, Job};
+use crate::guest::{Descriptors, Executable, Job, Place};
 
 /// A cell that is queued or running. Dropping it interrupts the cell.
 pub type Running = BoxFuture<'static, Result<Execution, Error>>;
+
+/// Where a task is to run. Once it has one, it cannot be refused.
+enum Seat {
+    Context(Arc<Slot>),
+    Terminal(Place),
+}
 
 /// The side of a call that its job holds.
 struct Caller {
@@ -77,21 +83,26 @@ impl Sandbox {
     ) -> Result<Running, Error> {
         let (live, runtime) = (call.live.clone(), task.run.language.runtime());
         let program = live.program_of(runtime).await?;
+        let seat = match (slot, &program) {
+            (Some(slot), _) => Seat::Context(slot),
+            (None, Executable::Interpreter(_)) => {
+                Seat::Context(live.contexts.find_or_add(runtime, task.run.context.clone())?)
+            }
+            (None, Executable::Program(_)) => Seat::Terminal(live.place_for_shell()?),
+        };
         if task.run.keep_alive.is_some() && self.lease().is_some() {
-            // A crash would otherwise bring the lease back.
+            // Written down, or a crash would bring the lease back.
             call = self.record_terms(call, task.run.keep_alive, None).await?;
+        } else {
+            call.admission.alive.change_terms(task.run.keep_alive, None);
         }
 
         let (reply, replied) = oneshot::channel();
         let hang_up_on_drop = task.hung_up.clone().drop_guard();
         let caller = Caller { call, reply };
-        let job = match (slot, &program) {
-            (Some(slot), _) => self.cell_job(program, slot, task, caller),
-            (None, Executable::Interpreter(_)) => {
-                let slot = live.contexts.find_or_add(runtime, task.run.context.clone())?;
-                self.cell_job(program, slot, task, caller)
-            }
-            (None, Executable::Program(_)) => self.shell_job(program, task, caller)?,
+        let job = match seat {
+            Seat::Context(slot) => self.cell_job(program, slot, task, caller),
+            Seat::Terminal(place) => self.shell_job(program, place, task, caller),
         };
         live.system.jobs.send(job).map_err(|_| self.gone())?;
 
@@ -107,7 +118,6 @@ impl Sandbox {
 
     fn cell_job(&self, program: Executable, slot: Arc<Slot>, task: Task, caller: Caller) -> Job {
         let (sandbox, live) = (self.clone(), caller.call.live.clone());
-        caller.call.admission.alive.change_terms(task.run.keep_alive, None);
         let (restart, hung_up) = (slot.restart.lock().clone(), task.hung_up.clone());
         let hang_up_at_restart = hang_up_at(restart.clone(), hung_up.clone());
         let job = async move {
@@ -143,16 +153,14 @@ impl Sandbox {
         futures_util::future::select(hang_up_at_restart.boxed(), job.boxed()).map(drop).boxed()
     }
 
-    fn shell_job(&self, bash: Executable, task: Task, caller: Caller) -> Result<Job, Error> {
+    fn shell_job(&self, bash: Executable, place: Place, task: Task, caller: Caller) -> Job {
         let (sandbox, live) = (self.clone(), caller.call.live.clone());
-        let place = live.place_for_shell()?;
-        caller.call.admission.alive.change_terms(task.run.keep_alive, None);
         let job = async move {
             let shell = sandbox.shell(bash, place, Descriptors::at_home(&live.system));
             let execution = sandbox.run_command(&live, shell, task).await;
             caller.answer(Ok(execution), None).await;
         };
-        Ok(job.boxed())
+        job.boxed()
     }
 }
 

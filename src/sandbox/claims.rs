@@ -5,25 +5,38 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as Lock, OwnedMutexGuard};
+use tokio_util::sync::CancellationToken;
 
 use super::Belljar;
 
 #[derive(Default)]
-pub(super) struct Claims(Mutex<HashMap<String, Weak<Lock<()>>>>);
+pub(super) struct Claims(Mutex<HashMap<String, Queue>>);
+
+/// A name's lock, and what tells its newest claimant that another has come.
+type Queue = (Weak<Lock<()>>, CancellationToken);
+
+pub(crate) struct Claim {
+    _held: OwnedMutexGuard<()>,
+    pub wanted_by_another: CancellationToken,
+}
 
 impl Belljar {
     /// Waits for whoever has `name`, in any account, and has it until the result is dropped.
-    pub(crate) async fn claim(&self, name: String) -> OwnedMutexGuard<()> {
-        self.0.claims.lock_of(name).lock_owned().await
+    pub(crate) async fn claim(&self, name: String) -> Claim {
+        let wanted_by_another = CancellationToken::new();
+        let lock = self.0.claims.join(name, wanted_by_another.clone());
+        Claim { _held: lock.lock_owned().await, wanted_by_another }
     }
 }
 
 impl Claims {
-    fn lock_of(&self, name: String) -> Arc<Lock<()>> {
+    fn join(&self, name: String, newest: CancellationToken) -> Arc<Lock<()>> {
         let mut all = self.0.lock();
-        all.retain(|_, lock| lock.strong_count() > 0);
-        let lock = all.get(&name).and_then(Weak::upgrade).unwrap_or_default();
-        all.insert(name, Arc::downgrade(&lock));
+        all.retain(|_, (lock, _)| lock.strong_count() > 0);
+        let (lock, earlier) = all.remove(&name).unwrap_or_default();
+        earlier.cancel();
+        let lock = lock.upgrade().unwrap_or_default();
+        all.insert(name, (Arc::downgrade(&lock), newest));
         lock
     }
 }

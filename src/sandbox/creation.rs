@@ -39,6 +39,8 @@ struct Origin {
 #[derive(Clone)]
 pub(crate) struct Tenancy {
     pub lease: Lease,
+    /// If it is paused at its expiry, that keeps only files. A fork does as its parent does.
+    pub forgets_variables: bool,
     /// What the interface that made it has to remember.
     pub notes: BTreeMap<String, String>,
 }
@@ -76,8 +78,7 @@ impl Belljar {
         let origin = Origin { root, ancestor: Some(ancestor), limits, env, seed };
         let on_expiry = Some(parent.0.lifetime.terms().on_expiry);
         let options = SandboxOptions { metadata: Some(metadata), on_expiry, ..Default::default() };
-        let forgets = parent.lease().is_some_and(|lease| lease.forgets_variables);
-        let tenancy = Tenancy { lease: tenancy.lease.forgetting_variables(forgets), ..tenancy };
+        let tenancy = Tenancy { forgets_variables: parent.0.profile.forgets_variables, ..tenancy };
         let mut forks = Vec::new();
         for _ in 0..count {
             let tenancy = Some(tenancy.clone());
@@ -105,6 +106,7 @@ impl Belljar {
         is_recorded: bool,
     ) -> Result<Sandbox, Error> {
         options.check()?;
+        let forgets_variables = tenancy.as_ref().is_some_and(|it| it.forgets_variables);
         let (id, (lease, notes)) =
             (new_id()?, tenancy.map(|it| (it.lease.afresh(), it.notes)).unzip());
         env.extend(options.env.unwrap_or_default());
@@ -117,6 +119,7 @@ impl Belljar {
             limits: options.limits.unwrap_or_default().apply(limits, self.0.config.ceilings)?,
             seed: options.seed.or(seed),
             secret: new_id()?,
+            forgets_variables,
             notes: notes.unwrap_or_default(),
         };
         let on_expiry = options.on_expiry.unwrap_or_default();

@@ -19,8 +19,6 @@ const AFTER_RESUMING: Duration = Duration::from_mins(5);
 pub(crate) struct Lease {
     pub(super) ends_at: Timestamp,
     length: Duration,
-    /// If the sandbox is paused at its end, that keeps only files.
-    pub(super) forgets_variables: bool,
 }
 
 impl Lease {
@@ -31,11 +29,7 @@ impl Lease {
             let (seconds, most) = (number(seconds), LONGEST.as_secs());
             Error::Invalid(format!("timeout is {seconds}; use 0 to {most} seconds"))
         })?;
-        Ok(Self { ends_at: after(length), length, forgets_variables: false })
-    }
-
-    pub fn forgetting_variables(self, forgets_variables: bool) -> Self {
-        Self { forgets_variables, ..self }
+        Ok(Self { ends_at: after(length), length })
     }
 
     pub fn outlasts(self, other: Self) -> bool {
@@ -61,14 +55,13 @@ impl Sandbox {
         self.0.lifetime.terms().lease
     }
 
-    /// What the lease before said of variables still holds. It resumes a paused sandbox.
+    /// It resumes a paused sandbox.
     pub(crate) async fn set_lease(&self, lease: Lease) -> Result<(), Error> {
         let call = self.begin(Intent::Read).await?;
         self.storing(move |storing| {
             let (_call, lifetime) = (call, &storing.0.0.lifetime);
             let old = lifetime.terms();
-            let forgets = old.lease.is_some_and(|old| old.forgets_variables);
-            lifetime.set_lease(lease.forgetting_variables(forgets));
+            lifetime.set_lease(lease);
             Ok(storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?)
         })
         .await

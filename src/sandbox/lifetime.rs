@@ -79,13 +79,16 @@ struct State {
     turn_until: Instant,
     /// A turn has been ended, and not all its calls have.
     is_releasing: bool,
+    turns_ended: u64,
+    /// The calls that were running when the last of those was, and still are. They hold off a lease.
+    stragglers: usize,
     /// Its times have moved since anyone last asked.
     is_renewed: bool,
     is_paused: bool,
 }
 
-/// Holds a sandbox alive.
-pub(super) struct CallGuard(Arc<Lifetime>);
+/// Holds a sandbox alive, and knows how many turns had been ended when it began.
+pub(super) struct CallGuard(Arc<Lifetime>, u64);
 
 /// Keeps a sandbox from expiring: see [`Sandbox::keep`](super::Sandbox::keep).
 pub struct Kept(Arc<Lifetime>);
@@ -97,7 +100,7 @@ impl State {
 
     /// A turn, and the calls that outlast it, hold their sandbox whatever the lease says.
     fn binding_lease(&self) -> Option<Lease> {
-        self.terms.lease.filter(|_| self.terms.turn.is_none() && !self.is_releasing)
+        self.terms.lease.filter(|_| self.terms.turn.is_none() && self.stragglers == 0)
     }
 
     fn change_lease(&mut self, change: impl FnOnce(Lease) -> Lease) {
@@ -105,10 +108,8 @@ impl State {
     }
 
     fn outlast_release(&mut self) {
-        if self.is_releasing {
-            let release = self.turn_times.release;
-            self.change_lease(|lease| lease.lasting_at_least(release));
-        }
+        let release = self.turn_times.release;
+        self.change_lease(|lease| lease.lasting_at_least(release));
     }
 
     fn set_terms(&mut self, terms: Terms) {
@@ -161,6 +162,8 @@ impl Lifetime {
             lease_until: now,
             turn_until: now + turn_time_left.unwrap_or(turn_times.hold),
             is_releasing: false,
+            turns_ended: 0,
+            stragglers: 0,
             is_renewed: false,
             is_paused: false,
         };
@@ -171,8 +174,9 @@ impl Lifetime {
     }
 
     pub fn begin_call(self: &Arc<Self>) -> Option<CallGuard> {
-        self.unless_ended()?.calls += 1;
-        Some(CallGuard(self.clone()))
+        let mut state = self.unless_ended()?;
+        state.calls += 1;
+        Some(CallGuard(self.clone(), state.turns_ended))
     }
 
     pub fn keep(self: &Arc<Self>) -> Option<Kept> {
@@ -213,6 +217,7 @@ impl Lifetime {
     pub fn set_lease(&self, lease: Lease) {
         let mut state = self.state.lock();
         let terms = Terms { lease: Some(lease), ..state.terms.clone() };
+        state.stragglers = 0;
         state.set_terms(terms);
         self.changed.notify_one();
     }
@@ -318,7 +323,10 @@ impl CallGuard {
     pub fn change_turn(&self, turn: Option<String>) {
         let mut state = self.0.state.lock();
         (state.is_releasing, state.terms.turn) = (turn.is_none(), turn);
-        state.outlast_release();
+        if state.is_releasing {
+            (state.turns_ended, state.stragglers) = (state.turns_ended + 1, state.calls);
+            state.outlast_release();
+        }
     }
 }
 
@@ -328,7 +336,10 @@ impl Drop for CallGuard {
         state.calls -= 1;
         state.idle_until = now + state.life_after_call();
         state.turn_until = now + state.turn_times.hold;
-        state.outlast_release();
+        if self.1 < state.turns_ended && state.stragglers > 0 {
+            state.stragglers -= 1;
+            state.outlast_release();
+        }
         state.is_releasing &= state.calls > 0;
         state.is_renewed = true;
         self.0.changed.notify_one();

@@ -21,6 +21,9 @@ pub(super) struct Profile {
     pub limits: Limits,
     pub seed: Option<u64>,
     pub secret: String,
+    /// If it is paused at its expiry, that keeps only files.
+    #[serde(default)]
+    pub forgets_variables: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, String>,
 }

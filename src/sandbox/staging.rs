@@ -37,7 +37,8 @@ impl Belljar {
         Ok(id)
     }
 
-    /// Whichever account expects it. `size` is known if the sender has said.
+    /// Whichever account expects it. `size` is known if the sender has said. A retry replaces an
+    /// attempt that is still under way, whose connection may be dead.
     pub(crate) async fn receive_file(
         &self,
         id: &str,
@@ -45,7 +46,8 @@ impl Belljar {
         contents: impl AsyncRead,
     ) -> Result<(), Error> {
         let too_large = || Error::TooLarge(format!("the file has over {MAX_SIZE} bytes"));
-        let (_alone, id) = (self.claim(format!("upload {id}")).await, id.to_owned());
+        let replaced = || Error::Invalid("a later upload to this URL has taken its place".into());
+        let (claim, id) = (self.claim(format!("upload {id}")).await, id.to_owned());
         let id = self.in_store(move |node| node.find_awaited(&id).map(|_| id)).await?;
         if size.is_some_and(|size| size > MAX_SIZE) {
             return Err(too_large());
@@ -59,7 +61,9 @@ impl Belljar {
         };
         loop {
             let mut piece = Vec::new();
-            let read = contents.as_mut().take(PIECE as u64).read_to_end(&mut piece).await;
+            let mut next = contents.as_mut().take(PIECE as u64);
+            let read = claim.wanted_by_another.run_until_cancelled(next.read_to_end(&mut piece));
+            let read = read.await.ok_or_else(replaced)?;
             if read.map_err(|error| Error::Invalid(format!("the upload broke off: {error}")))? == 0
             {
                 break;

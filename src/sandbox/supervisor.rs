@@ -47,8 +47,7 @@ impl Sandbox {
                 biased;
                 Some(()) = at(state.lifetime.turn_lapse()) => { self.report(self.let_turn_lapse().await); }
                 Some(()) = at(state.lifetime.expiry()) => {
-                    let forgets = self.lease().is_some_and(|lease| lease.forgets_variables);
-                    let how = if forgets { Leaving::PauseFiles } else { Leaving::Pause };
+                    let how = if state.profile.forgets_variables { Leaving::PauseFiles } else { Leaving::Pause };
                     if state.lifetime.is_due_to_pause() && !self.try_to_leave(how).await {
                         let after_failure = self.standing().stays_until.saturating_duration_since(Instant::now());
                         state.lifetime.put_off_expiry(after_failure.max(GAP));

@@ -1,5 +1,6 @@
 import base64
 import json
+import socket
 
 import httpx
 import pytest
@@ -142,3 +143,14 @@ def test_files_move_by_urls_that_need_no_key(public_server, connect):
     small, whole = (execute(composio, "GET_FILE_CMD", **sandbox, file_path=it)["data"]["file"] for it in ("small", "f"))
     assert (small["content"], httpx.get(small["s3url"]).content) == ("aGk=", b"hi")
     assert ("content" in whole, httpx.get(whole["s3url"]).content == large) == (False, True)
+
+
+def test_a_retry_replaces_an_upload_that_has_gone_quiet(public_server):
+    url = httpx.URL(public_server.http.post("/api/v3/files/upload/request", json={}).json()["new_presigned_url"])
+    with socket.create_connection((url.host, url.port), timeout=120) as quiet:
+        head = f"PUT {url.path} HTTP/1.1\r\nhost: {url.netloc.decode()}\r\ncontent-length: 9\r\nexpect: 100-continue"
+        quiet.sendall(f"{head}\r\n\r\n".encode())
+        reply = quiet.makefile("rb")
+        assert (reply.readline(), reply.readline()) == (b"HTTP/1.1 100 Continue\r\n", b"\r\n")
+        assert httpx.put(url, content=b"again", timeout=120).status_code == 200
+        assert reply.readline() == b"HTTP/1.1 400 Bad Request\r\n"

@@ -131,6 +131,10 @@ END
     [
         ("A=(1 2 3)", {"A": "new"}, "echo ${A[@]}", "1 2 3"),
         (":", {"K": "secret"}, "echo ${K-unset}", "unset"),
+        ("set -eu; IFS=$'\\n'; set -- a 'echo b'", {}, 'echo $# "$2"', "2 echo b"),
+        ("set +Bh", {}, "echo $- {a,b}", "c {a,b}"),
+        ("unset OLDPWD", {}, "echo ${OLDPWD-unset}", "unset"),
+        ("export A=1; declare -n R=A", {"R": "z"}, "echo $A $R", "1 1"),
         ("set -x", {}, "echo $-", "hxBc"),
         ("pushd /tmp; pushd /opt", {}, "dirs; cd -", "/opt /tmp ~\n/tmp"),
         ("set -- a 'b c'", {}, "echo $# $2", "2 b c"),

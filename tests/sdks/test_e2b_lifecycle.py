@@ -102,6 +102,7 @@ def test_a_reboot_keeps_files_and_no_variables(server, how):
     sandbox.run_code("x = open('f', 'w').write('kept')")
     sandbox.run_code("X=1", language="bash")
     if how == "timeout":
+        assert server.http.patch(f"/v1/sandboxes/{sandbox.sandbox_id}", json={"keep_alive": 100}).is_success
         sandbox.set_timeout(0)
         eventually(lambda: not sandbox.is_running())
     else:
@@ -201,28 +202,37 @@ def test_a_paused_sandbox_is_copied_without_being_resumed(sandbox):
     assert [it.run_code("x").text for it in (*copies, sandbox.connect())] == ["1"] * 3
 
 
-def test_a_pause_that_has_begun_outlasts_the_timeout(server, sandbox):
-    def is_held():
-        return server.http.get(f"/v1/sandboxes/{sandbox.sandbox_id}").json()["held"]
-
-    with ThreadPoolExecutor() as pool:
-        sandbox.set_timeout(1000)
-        cell = pool.submit(sandbox.run_code, "open('begun', 'w').close()\nwhile True: pass", timeout=0)
-        eventually(lambda: sandbox.files.exists("begun"))
-        assert not is_held()
-        pausing = pool.submit(sandbox.pause)
-        eventually(lambda: is_held() or pausing.done())
-        assert not pausing.done()
-        sandbox.kill()
-        assert isinstance(cell.exception(), e2b.TimeoutException)
+def test_a_pause_that_succeeds_at_the_last_moment_has_kept_the_sandbox(server, sandbox):
+    route = f"/sandboxes/{sandbox.sandbox_id}"
+    sandbox.run_code("import os; x = os.urandom(200 << 20)")
+    server.http.post(f"{route}/timeout", json={"timeout": 0.05})
+    was_paused = server.http.post(f"{route}/pause", json={}).is_success
+    assert server.http.get(route).is_success == was_paused
 
 
-def test_a_turn_holds_a_sandbox_past_its_timeout_and_then_releases_it(server, sandbox):
-    turns = f"/v1/sandboxes/{sandbox.sandbox_id}/turns"
-    turn = server.http.post(turns).json()["id"]
+def test_a_turn_and_the_calls_that_outlast_it_hold_a_sandbox_past_its_timeout(server, sandbox):
+    route = f"/v1/sandboxes/{sandbox.sandbox_id}"
+    turn = server.http.post(f"{route}/turns").json()["id"]
     sandbox.set_timeout(0)
-    assert server.http.delete(f"{turns}/{turn}").status_code == 204
+    straggler = sandbox.commands.run("sleep 1000", background=True, timeout=0)
+    assert server.http.delete(f"{route}/turns/{turn}").status_code == 204
+    sandbox.commands.run("sleep 1000", background=True, timeout=0)
+    assert server.http.get(route).json()["held"]
+    straggler.kill()
+    eventually(lambda: not server.http.get(route).json()["held"])
     assert 60 < seconds_left(sandbox) <= 120
+
+
+def test_a_refused_call_does_not_replace_the_timeout(server):
+    made = server.http.post("/v1/sandboxes", json={"limits": {"processes": 1}}).json()
+    sandbox = Sandbox.connect(made["id"])
+    sandbox.set_timeout(3000)
+    # One more shell than the limit can always start.
+    for _ in range(2):
+        sandbox.commands.run("read", background=True, stdin=True, timeout=0)
+    run = {"language": "bash", "code": "true", "keep_alive": 2}
+    assert server.http.post(f"/v1/sandboxes/{made['id']}/run", json=run).status_code == 429
+    assert seconds_left(sandbox) > 2000
 
 
 def test_a_keep_alive_that_has_replaced_the_timeout_survives_a_crash(own_server):

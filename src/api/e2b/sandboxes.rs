@@ -174,15 +174,15 @@ async fn make(client: &Client, request: Creation, key: Option<&str>) -> Result<S
         limits: Some(LimitChanges { memory, ..LimitChanges::default() }),
         ..SandboxOptions::default()
     };
-    let lease = first_lease(request.timeout)?
-        .forgetting_variables(request.auto_pause_memory == Some(false));
+    let lease = first_lease(request.timeout)?;
+    let forgets_variables = request.auto_pause_memory == Some(false);
     let resumes = request.auto_resume.is_some_and(|switch| switch.enabled).then_some("");
     let notes = notes([
         (TEMPLATE, Some(&request.template)),
         (RESUMES_ON_TRAFFIC, resumes),
         (IDEMPOTENCY_KEY, key),
     ]);
-    Ok(client.create_leased(options, Tenancy { lease, notes }).await?)
+    Ok(client.create_leased(options, Tenancy { lease, forgets_variables, notes }).await?)
 }
 
 fn notes<const N: usize>(notes: [(&str, Option<&str>); N]) -> BTreeMap<String, String> {
@@ -277,7 +277,7 @@ pub(super) async fn fork(
         &format!("count is {count}; use 1 to {MAX_FORKS}"),
     )?;
     let notes = notes([TEMPLATE, RESUMES_ON_TRAFFIC].map(|name| (name, parent.note(name))));
-    let tenancy = Tenancy { lease: first_lease(options.timeout)?, notes };
+    let tenancy = Tenancy { lease: first_lease(options.timeout)?, forgets_variables: false, notes };
     let mut replies = Vec::new();
     // Events get the ids alone, since whoever watches them need not be given the secrets.
     let forking = async {
