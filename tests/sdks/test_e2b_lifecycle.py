@@ -248,11 +248,19 @@ def test_a_keep_alive_that_has_replaced_the_timeout_survives_a_crash(own_server)
 
 def test_an_idempotency_key_makes_one_sandbox_for_each_account(server):
     key = str(uuid.uuid4())
+    ids = [Sandbox.create(idempotency_key=key, api_key=it).sandbox_id for it in (KEY, KEY, OTHER_KEY)]
+    assert ids[0] == ids[1] != ids[2]
+
+
+def test_attempts_that_overlap_under_one_idempotency_key_make_one_sandbox(server, sandbox):
+    request = {"templateID": sandbox.create_snapshot().snapshot_id}
+
+    def create(key):
+        return server.http.post("/sandboxes", json=request, headers={"idempotency-key": key}).json()["sandboxID"]
+
+    keys = [str(uuid.uuid4()) for _ in range(40)]
     with ThreadPoolExecutor(8) as pool:
-        other, *ids = pool.map(
-            lambda it: Sandbox.create(idempotency_key=key, api_key=it).sandbox_id, [OTHER_KEY] + [KEY] * 7
-        )
-    assert (len(set(ids)), other in ids) == (1, False)
+        assert len(set(pool.map(create, sorted(keys * 8)))) == len(keys)
 
 
 def test_metrics_are_of_the_present(sandbox):
