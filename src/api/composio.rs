@@ -1,21 +1,17 @@
 //! What Composio's SDKs call to list and execute the code interpreter's actions.
 
-use std::io;
-
 use axum::body::{Body as Stream, HttpBody};
 use axum::extract::State;
 use axum::routing::{any, get, post, put};
 use axum::{Extension, Json, Router};
 use bytes::Bytes;
-use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio_util::io::StreamReader;
 
 use super::client::{Anyone, Client};
 use super::error::ApiError;
-use super::extract::{Body, PageSize, Path, Query};
+use super::extract::{Body, PageSize, Path, Query, reader};
 use crate::tools::{
     Answer, Call, Caller, DefaultSandbox, Definition, Place, PublicUrl, TOOLS, Toolkit,
 };
@@ -178,6 +174,5 @@ async fn upload(
     body: Stream,
 ) -> Result<(), ApiError> {
     let size = body.size_hint().exact();
-    let contents = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
-    Ok(belljar.receive_file(&id, size, contents).await?)
+    Ok(belljar.receive_file(&id, size, reader(body)).await?)
 }

@@ -4,9 +4,12 @@ use axum::body::HttpBody;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use tokio::io::AsyncBufRead;
+use tokio_util::io::StreamReader;
 
 use super::error::ApiError;
 use crate::sandbox::Error;
@@ -14,6 +17,11 @@ use crate::sandbox::Error;
 pub(super) const MAX_BODY: usize = 64 << 20;
 const DEFAULT_PAGE: usize = 1000;
 const MAX_PAGE: usize = 10_000;
+
+/// For a body that is taken in as it comes.
+pub(super) fn reader(body: axum::body::Body) -> impl AsyncBufRead {
+    StreamReader::new(TryStreamExt::map_err(body.into_data_stream(), std::io::Error::other))
+}
 
 /// A body that is one JSON object, whatever its `Content-Type`. An empty one is `{}`.
 pub(super) struct JsonObject(pub Bytes);

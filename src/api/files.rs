@@ -4,16 +4,14 @@ use axum::Json;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio_util::io::StreamReader;
 use utoipa::{IntoParams, ToSchema};
 
 use super::attachment::{Contents, attachment};
 use super::client::Client;
 use super::error::ApiError;
-use super::extract::{NoOptions, PageSize, Path, Query};
+use super::extract::{NoOptions, PageSize, Path, Query, reader};
 use crate::sandbox::{Download, Entry, Error, Files, HomePath, Pieces, UploadOptions};
 use crate::vfs::FsError;
 
@@ -125,7 +123,7 @@ pub(super) async fn put(
         return Err(ApiError::invalid("the path names a folder; end it with the file's name"));
     }
     let options = UploadOptions { size: body.size_hint().exact(), ..UploadOptions::default() };
-    let contents = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+    let contents = reader(body);
     let sandbox = client.get(&target.id)?;
     let uploading = sandbox.upload(&target.path, contents, options);
     Ok(Json(

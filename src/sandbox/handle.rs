@@ -182,10 +182,7 @@ impl Sandbox {
         on_expiry: Option<OnExpiry>,
     ) -> Result<Call, Error> {
         self.storing(move |storing| {
-            let lifetime = &storing.0.0.lifetime;
-            let old = lifetime.terms();
-            call.admission.alive.change_terms(keep_alive, on_expiry);
-            storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?;
+            storing.change_terms(|| call.admission.alive.change_terms(keep_alive, on_expiry))?;
             Ok(call)
         })
         .await

@@ -59,10 +59,9 @@ impl Sandbox {
     pub(crate) async fn set_lease(&self, lease: Lease) -> Result<(), Error> {
         let call = self.begin(Intent::Read).await?;
         self.storing(move |storing| {
-            let (_call, lifetime) = (call, &storing.0.0.lifetime);
-            let old = lifetime.terms();
-            lifetime.set_lease(lease);
-            Ok(storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old))?)
+            let _call = call;
+            storing.change_terms(|| storing.0.0.lifetime.set_lease(lease))?;
+            Ok(())
         })
         .await
     }

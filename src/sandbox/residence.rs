@@ -200,6 +200,15 @@ impl Storing<'_> {
         edit.map_or(Ok(()), |edit| self.0.0.node.blobs.put_record(&edit, Durability::Written))
     }
 
+    /// Undoes `change` if it cannot be written down. Gives the terms as they were.
+    pub fn change_terms(&self, change: impl FnOnce()) -> io::Result<Terms> {
+        let lifetime = &self.0.0.lifetime;
+        let old = lifetime.terms();
+        change();
+        self.rewrite_record().inspect_err(|_| lifetime.go_back_to(old.clone()))?;
+        Ok(old)
+    }
+
     /// Ends it, once its record is gone.
     pub fn delete(&self) -> io::Result<()> {
         let state = &self.0.0;

@@ -45,14 +45,13 @@ impl Sandbox {
 
     async fn change_turn(&self, from: Option<String>, to: Option<String>) -> Result<(), Error> {
         self.storing(move |storing| {
-            let (sandbox, lifetime) = (storing.0, &storing.0.0.lifetime);
+            let sandbox = storing.0;
             sandbox.check_open()?;
             if let Some(id) = from.filter(|id| sandbox.turn_id().as_ref() != Some(id)) {
                 return Err(Error::NoTurn(id));
             }
-            let (alive, old) = (sandbox.keep_from_expiring()?, lifetime.terms());
-            alive.change_turn(to.clone());
-            storing.rewrite_record().inspect_err(|_| lifetime.go_back_to(old.clone()))?;
+            let alive = sandbox.keep_from_expiring()?;
+            let old = storing.change_terms(|| alive.change_turn(to.clone()))?;
             old.turn.inspect(|id| {
                 sandbox.tell_of_end(id, if to.is_some() { "replaced" } else { "ended" })
             });

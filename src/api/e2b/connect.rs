@@ -17,12 +17,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::codec::LengthDelimitedCodec;
-use tokio_util::io::StreamReader;
 
 use super::errors::inside_sandbox;
 use crate::api::access::header;
 use crate::api::error::{ApiError, Cause};
-use crate::api::extract::MAX_BODY;
+use crate::api::extract::{MAX_BODY, reader};
 use crate::tools::parse_json;
 
 const STREAM_TYPE: &str = "application/connect+json";
@@ -46,8 +45,7 @@ impl<S: Sync> FromRequest<S> for Streaming {
         let timeout = timeout.map_err(|_| {
             ApiError::invalid("Connect-Timeout-Ms is not a number of up to 49 days")
         })?;
-        let body =
-            StreamReader::new(request.into_body().into_data_stream().map_err(io::Error::other));
+        let body = reader(request.into_body());
         let mut framing = LengthDelimitedCodec::builder();
         framing
             .length_field_offset(1)

@@ -20,7 +20,7 @@ use crate::api::access::header;
 use crate::api::attachment::attachment;
 use crate::api::client::{Client, fail};
 use crate::api::error::ApiError;
-use crate::api::extract::Query;
+use crate::api::extract::{Query, reader};
 use crate::sandbox::{Download, Error, GuestPath, Sandbox, UploadOptions};
 use crate::vfs::FsError;
 
@@ -64,7 +64,7 @@ pub(super) async fn write(
         ));
     }
     let size = body.size_hint().exact();
-    let sent = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
+    let sent = reader(body);
     let (contents, size) = match header(&headers, "content-encoding") {
         None | Some("identity") => (Either::Left(sent), size),
         Some("gzip") => {
