@@ -1,0 +1,1 @@
+//! The second wall around the serving process.

@@ -1,0 +1,1 @@
+//! Seeded hostile input, from guests and from stores.

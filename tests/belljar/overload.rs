@@ -1,0 +1,1 @@
+//! A node under more load than it has room for.

@@ -1,0 +1,1 @@
+//! What an account may keep in the store.
