@@ -28,6 +28,12 @@ class Server:
         """Returns its path."""
         return f"/v1/sandboxes/{self.call('POST', '/v1/sandboxes', options)['id']}"
 
+    def output_of(self, sandbox: str, code: str, language: str = "python") -> str:
+        execution = self.call("POST", f"{sandbox}/run", {"language": language, "code": code})
+        if execution["status"] != "ok":
+            raise AssertionError(f"{code}: {execution}")
+        return str(execution["stdout"])
+
     def own_bytes(self) -> int:
         """Memory that is not shared with a file, page tables included."""
         status = Path(f"/proc/{self.pid}/status").read_text()
@@ -35,9 +41,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve() -> Iterator[Server]:
+def serve(*flags: str) -> Iterator[Server]:
     subprocess.run(["belljar", "setup", "--seeded"], check=True, stdout=subprocess.DEVNULL)
-    command = ["belljar", "serve", "--listen", "127.0.0.1:0"]
+    command = ["belljar", "serve", "--listen", "127.0.0.1:0", *flags]
     with (
         tempfile.TemporaryDirectory() as data,
         subprocess.Popen([*command, "--data", data], stderr=subprocess.PIPE, text=True) as process,

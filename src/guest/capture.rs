@@ -30,6 +30,10 @@ impl StreamCapture {
         self.cut += skipped.len() + pushed_out;
     }
 
+    pub fn weight(&self) -> usize {
+        self.head.len() + self.tail.len()
+    }
+
     pub fn truncated(&self) -> bool {
         self.cut > 0
     }
@@ -56,7 +60,7 @@ pub(super) struct DisplayCapture {
     stream_limit: usize,
     head: Vec<MimeBundle>,
     tail: VecDeque<MimeBundle>,
-    weight: usize,
+    pub weight: usize,
     pub truncated: bool,
     pub keeps_displays: bool,
 }

@@ -10,8 +10,8 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::MimeBundle;
 use super::capture::{DisplayCapture, StreamCapture};
+use super::{Load, MemoryBudget, MimeBundle};
 
 const INPUT_BLOCK: usize = 1 << 16;
 
@@ -59,6 +59,26 @@ pub struct Streams {
     stdout: StreamCapture,
     stderr: StreamCapture,
     pub(super) displays: DisplayCapture,
+    held: Option<Held>,
+}
+
+/// What the captures take of the node's memory.
+struct Held(Arc<MemoryBudget>, Load);
+
+impl Held {
+    fn set(&mut self, bytes: usize) {
+        // In steps, so that most writes need not tell the node.
+        let load = Load { bytes: (bytes >> 16 << 16) as u64, mappings: 0 };
+        if load != self.1 {
+            self.0.report(std::mem::replace(&mut self.1, load), load);
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.set(0);
+    }
 }
 
 /// What a call wrote and showed, cut to its limit.
@@ -69,6 +89,17 @@ pub struct Output {
     pub truncated: bool,
     /// For a caller that is watching, once it has room.
     pub unsent_notes: Option<Event>,
+}
+
+impl Output {
+    /// [`Streams::note`] for a call that has ended.
+    pub fn note(&mut self, text: &str) {
+        let line = format!("belljar: {text}\n");
+        self.stderr += &line;
+        let earlier =
+            if let Some(Event::Stderr(notes)) = &self.unsent_notes { &notes[..] } else { &[] };
+        self.unsent_notes = Some(Event::Stderr([earlier, line.as_bytes()].concat().into()));
+    }
 }
 
 impl Streams {
@@ -84,7 +115,12 @@ impl Streams {
             stdout: StreamCapture::new(limit),
             stderr: StreamCapture::new(limit),
             displays: DisplayCapture::new(limit),
+            held: None,
         }
+    }
+
+    pub fn counted_in(self, memory: Arc<MemoryBudget>) -> Self {
+        Self { held: Some(Held(memory, Load::default())), ..self }
     }
 
     pub fn observed_by(self, observer: Option<Arc<dyn Observer>>) -> Self {
@@ -199,7 +235,12 @@ impl Console {
     }
 
     pub fn with<T>(&self, action: impl FnOnce(&mut Streams) -> T) -> Option<T> {
-        self.0.lock().as_mut().map(action)
+        let mut streams = self.0.lock();
+        let streams = streams.as_mut()?;
+        let result = action(streams);
+        let bytes = streams.stdout.weight() + streams.stderr.weight() + streams.displays.weight;
+        streams.held.iter_mut().for_each(|held| held.set(bytes));
+        Some(result)
     }
 
     pub fn note(&self, text: &str) {

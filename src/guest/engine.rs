@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::pin::pin;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::Thread;
 use std::time::Duration;
 
@@ -90,11 +90,21 @@ pub fn executor() -> &'static tokio::runtime::Runtime {
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
+/// Set by each run, and cleared by each tick.
+static HAS_RUN: AtomicBool = AtomicBool::new(false);
+
+/// How many ticks go on after the last run, since waking their thread would hold the next one up.
+const IDLE_TICKS: u32 = 20;
+
 static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     let tick = || {
+        let mut idle_ticks = 0;
         loop {
-            // An `unpark` since the last tick ends this at once, so brief runs are counted too.
-            if RUNNING.load(Ordering::SeqCst) == 0 {
+            let is_busy =
+                HAS_RUN.swap(false, Ordering::SeqCst) || RUNNING.load(Ordering::SeqCst) > 0;
+            idle_ticks = if is_busy { 0 } else { idle_ticks + 1 };
+            // An `unpark` since the last time ends this at once.
+            if idle_ticks > IDLE_TICKS {
                 std::thread::park();
             }
             std::thread::sleep(TIME_SLICE);
@@ -105,7 +115,11 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     builder.spawn(tick).expect("the ticking thread starts").thread().clone()
 });
 
-/// Epochs advance only while one of these exists, so a server whose guests all wait sleeps too.
+pub fn is_any_guest_running() -> bool {
+    RUNNING.load(Ordering::SeqCst) > 0
+}
+
+/// Epochs advance only while one of these exists and just after, so a server whose guests all wait sleeps too.
 pub(super) struct Ticking(());
 
 impl Ticking {
@@ -113,6 +127,7 @@ impl Ticking {
         let mut work = pin!(work);
         poll_fn(|context| {
             if RUNNING.fetch_add(1, Ordering::SeqCst) == 0 {
+                HAS_RUN.store(true, Ordering::SeqCst);
                 TICKER.unpark();
             }
             let _ticking = Self(());

@@ -21,7 +21,7 @@ use super::launch::{ENVIRONMENT, joined};
 use super::process::Process;
 use super::system::Member;
 use super::ticks::{enter, instantiate};
-use super::{Deadline, Metering, Streams, System, World, host_call, mapping, wasi};
+use super::{Deadline, Metering, Streams, System, World, host_call, mapping, matrices, wasi};
 use crate::store::Parcel;
 use crate::vfs::{Layer, Tree};
 
@@ -126,5 +126,6 @@ fn link(compiled: &Path, metering: Metering) -> Result<InstancePre<Process>> {
     let mut linker = Linker::new(metering.engine());
     wasi::add_to_linker(&mut linker, metering)?;
     host_call::add_to_linker(&mut linker)?;
+    matrices::add_to_linker(&mut linker)?;
     linker.instantiate_pre(&mapping::load_compiled(compiled, metering)?)
 }

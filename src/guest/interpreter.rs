@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use wasmtime::error::Context;
 use wasmtime::{Instance, Memory, Result, Store, TypedFunc, ensure};
 
 use super::console::Console;
@@ -27,12 +28,18 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// Starts a context. It is not named for its language, or `pkill python` would lose its variables.
+    /// Starts a context.
     pub async fn start(image: &Arc<Image>, descriptors: Descriptors) -> Result<Self> {
-        let membership = Member::first(descriptors.system(), None, None);
-        membership.member.rename("context", b"context\0");
-        let process = Process::new(membership, Arc::default(), Console::default(), descriptors);
-        Self::new(image, process, image.memory_len).await
+        Self::new(image, Process::for_context(descriptors), image.memory_len).await
+    }
+
+    /// Makes a spare a context of the sandbox that `descriptors` are of.
+    pub(super) fn move_to(mut self, descriptors: Descriptors) -> Result<Self> {
+        let (old, mut new) = (self.store.data_mut(), Process::for_context(descriptors));
+        new.become_interpreter(old.driver.image.as_ref().context("a spare has no image")?)?;
+        new.memory.take_over(&old.memory);
+        *old = new;
+        Ok(self)
     }
 
     /// Another process has killed it since its last cell.
@@ -41,6 +48,15 @@ impl Interpreter {
     }
 
     pub async fn execute(&mut self, cell: Cell, deadline: Deadline, streams: Streams) -> Outcome {
+        self.answer(Reply::Cell(cell), deadline, streams).await
+    }
+
+    pub(super) async fn answer(
+        &mut self,
+        work: Reply,
+        deadline: Deadline,
+        streams: Streams,
+    ) -> Outcome {
         let (process, family) = (self.store.data_mut(), deadline.family().clone());
         let (member, console) = (process.member.clone(), process.console.clone());
         console.attach(streams);
@@ -48,7 +64,7 @@ impl Interpreter {
         (0..3_u32).for_each(|fd| _ = process.descriptors.close(fd));
         process.descriptors.open_standard(&console, None);
         process.family = family.clone();
-        process.driver.work = Some(Reply::Cell(cell));
+        process.driver.work = Some(work);
         process.driver.deadline = Some(deadline);
 
         self.lineage.cells += 1;
@@ -96,9 +112,7 @@ impl Interpreter {
 
     /// Its memory starts with `len` bytes, which cost only as they are written to.
     pub(super) async fn new(image: &Arc<Image>, mut process: Process, len: usize) -> Result<Self> {
-        process.tree().mount(&image.layer);
-        process.member.signals().set_action(Signal::PIPE, Action::Ignore)?;
-        process.driver.image = Some(image.clone());
+        process.become_interpreter(image)?;
         let (mut store, instance, memory) = instantiate(&image.module, process).await?;
         let missing = image.memory_len.saturating_sub(memory.data_size(&store)) as u64;
         let pages = missing / memory.page_size(&store);
@@ -132,9 +146,24 @@ impl Interpreter {
             return Err(Stop::OutOfMemory.into());
         }
         if process.driver.deadline.is_some() {
-            process.enforce_memory_limit()?;
+            process.enforce_memory_limit(true)?;
         }
         let ending = process.driver.ending.take();
         Ok(ending.map_or_else(|| End::aborted("its driver gave no report"), End::Reported))
+    }
+}
+
+impl Process {
+    /// It is not named for its language, or `pkill python` would lose its variables.
+    fn for_context(descriptors: Descriptors) -> Self {
+        let membership = Member::first(descriptors.system(), None, None);
+        membership.member.rename("context", b"context\0");
+        Self::new(membership, Arc::default(), Console::default(), descriptors)
+    }
+
+    fn become_interpreter(&mut self, image: &Arc<Image>) -> Result<()> {
+        self.tree().mount(&image.layer);
+        self.driver.image = Some(image.clone());
+        Ok(self.member.signals().set_action(Signal::PIPE, Action::Ignore)?)
     }
 }

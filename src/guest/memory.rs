@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use wasmtime::ResourceLimiter;
+use parking_lot::Mutex;
 
 use super::Metering;
+use super::capacity::{Capacity, Claim, Load};
 use super::engine::WASM_STACK;
 use super::pagemap::{own_bytes, own_pages};
 use super::system::Member;
@@ -27,6 +28,13 @@ const NOMINAL: u64 = 1 << 20;
 /// Processor time between measurements. A guest can write to some tens of megabytes in it.
 const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
+/// When a cell ends, so that short ones are counted too.
+const MEASURE_AFTER_CELLS: Duration = Duration::from_millis(2);
+
+/// What a process takes of its node beyond its pages: its memory, stack and table with their guards,
+/// and the page tables for those.
+const PROCESS: Load = Load { bytes: 256 << 10, mappings: 8 };
+
 pub struct MemoryBudget {
     limit: u64,
     used: AtomicU64,
@@ -34,18 +42,42 @@ pub struct MemoryBudget {
     apart: Option<AtomicU64>,
     /// The part of `used` that is mapped from saved memory, and has not been written to.
     shared: AtomicU64,
+    /// What it takes of its node, and the part of that which its own limit does not cover.
+    on_node: Mutex<(Claim, Load)>,
 }
 
 impl MemoryBudget {
     pub(super) fn new(limit: u64, metering: Metering) -> Arc<Self> {
         let apart = (metering == Metering::Fuel).then(AtomicU64::default);
-        Arc::new(Self { limit, used: AtomicU64::new(0), apart, shared: AtomicU64::new(0) })
+        let on_node = Mutex::new((Claim::new(Capacity::new(u64::MAX)), Load::default()));
+        Arc::new(Self { limit, used: AtomicU64::new(0), apart, shared: AtomicU64::new(0), on_node })
     }
 
-    /// The RAM that ending the sandbox's processes would free.
-    pub fn footprint(&self) -> u64 {
+    /// To be called before it has any process. Until then it has a node to itself.
+    pub fn count_towards(&self, capacity: Arc<Capacity>) {
+        self.on_node.lock().0 = Claim::new(capacity);
+    }
+
+    pub(super) fn capacity(&self) -> Arc<Capacity> {
+        self.on_node.lock().0.capacity.clone()
+    }
+
+    /// What ending the sandbox's processes would free.
+    pub fn load(&self) -> Load {
+        self.on_node.lock().0.load()
+    }
+
+    /// Tells the node what it now takes, given that its overhead has changed from `old` to `new`.
+    pub(super) fn report(&self, old: Load, new: Load) {
+        let (claim, overhead) = &mut *self.on_node.lock();
+        *overhead = overhead.plus(new).minus(old);
         let apart = self.apart.as_ref().map_or(0, |apart| apart.load(Relaxed));
-        (self.used() + apart).saturating_sub(self.shared.load(Relaxed))
+        let bytes = (self.used() + apart).saturating_sub(self.shared.load(Relaxed));
+        claim.set(overhead.plus(Load { bytes, mappings: 0 }));
+    }
+
+    fn report_pages(&self) {
+        self.report(Load::default(), Load::default());
     }
 
     /// Where measurements count.
@@ -64,6 +96,7 @@ impl MemoryBudget {
     /// Counts memory that the host holds for guests, if it fits.
     pub(super) fn charge(self: &Arc<Self>, bytes: u64) -> Option<Charge> {
         let fits = self.used.fetch_add(bytes, Relaxed) + bytes <= self.limit;
+        self.report_pages();
         Some(Charge(self.clone(), bytes)).filter(|_| fits)
     }
 }
@@ -73,6 +106,7 @@ pub(super) struct Charge(Arc<MemoryBudget>, u64);
 impl Drop for Charge {
     fn drop(&mut self) {
         self.0.used.fetch_sub(self.1, Relaxed);
+        self.0.report_pages();
     }
 }
 
@@ -98,6 +132,7 @@ pub(super) struct MemoryShare {
     /// The guest addresses that are mapped from saved memory, and their part of the budget's `shared`.
     pub mapped: Vec<Range<usize>>,
     shared: u64,
+    overhead: Load,
 }
 
 impl MemoryShare {
@@ -117,12 +152,22 @@ impl MemoryShare {
             stack,
             mapped: Vec::new(),
             shared: 0,
+            overhead: Load::default(),
         }
     }
 
     /// All of the memory that it starts with, which costs only as it is written to.
     pub fn set_image(&mut self, addresses: Range<usize>) {
         (self.linear, self.image) = (addresses.len(), addresses);
+        self.show();
+    }
+
+    /// For an instance that moves here from another sandbox.
+    pub fn take_over(&mut self, old: &Self) {
+        (self.linear, self.image, self.stack) = (old.linear, old.image.clone(), old.stack.clone());
+        self.measured_at = Some(Duration::ZERO);
+        replace_part(self.budget.measured(), &mut self.written, old.written);
+        self.grow(old.grown);
         self.show();
     }
 
@@ -171,19 +216,66 @@ impl MemoryShare {
     /// measured. Says whether they fit.
     pub fn add_copied(&mut self, bytes: u64) -> bool {
         *(if self.budget.apart.is_some() { &mut self.grown } else { &mut self.written }) += bytes;
-        self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit
+        let fits = self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit;
+        self.budget.report_pages();
+        fits
     }
 
     /// Measures written pages if that is due, and says whether they took the sandbox past its limit.
-    pub fn overdrawn(&mut self, cpu_time: Duration) -> bool {
-        let ran_long = cpu_time >= self.measured_at.unwrap_or_default() + MEASURE_EVERY;
-        if !ran_long && self.measured_at.is_some() {
+    pub fn overdrawn(&mut self, cpu_time: Duration, has_cell_ended: bool) -> bool {
+        let ran = cpu_time.saturating_sub(self.measured_at.unwrap_or_default());
+        let is_due = ran >= if has_cell_ended { MEASURE_AFTER_CELLS } else { MEASURE_EVERY };
+        if !is_due && self.measured_at.is_some() {
             return false;
         }
         self.measured_at = Some(cpu_time);
         let before = self.written;
-        self.measure(ran_long);
+        self.measure(cpu_time >= MEASURE_EVERY);
         self.written > before && self.budget.measured().load(Relaxed) > self.budget.limit
+    }
+
+    /// Until its image has been mapped, it is only the host that grows it.
+    pub fn is_limited(&self) -> bool {
+        self.ceiling.is_some()
+    }
+
+    /// Whether the sandbox's limit lets one of its memories go from the one size to the other.
+    pub fn may_grow(&mut self, current: usize, desired: usize) -> bool {
+        let growth = (desired - current) as u64;
+        // Near the limit, a stale measurement would allow growth for which the guest is later killed.
+        let is_near = self.budget.used() + growth + RESERVE * 2 > self.ceiling.unwrap_or(u64::MAX);
+        if is_near && (self.grown + growth) >> 21 != self.grown >> 21 {
+            self.measure(true);
+        }
+        self.fits(current, desired)
+    }
+
+    pub fn grow_if_it_may(&mut self, current: usize, desired: usize) -> bool {
+        let (growth, fits) = ((desired - current) as u64, self.fits(current, desired));
+        if fits && self.is_kept_apart(current) {
+            self.exceptions += growth;
+            self.measure(false);
+        } else if fits {
+            self.linear = if current == self.linear { desired } else { self.linear };
+            self.grow(growth);
+            self.show();
+        }
+        fits
+    }
+
+    fn fits(&mut self, current: usize, desired: usize) -> bool {
+        let growth = (desired - current) as u64;
+        if self.is_kept_apart(current) {
+            return self.budget.measured().load(Relaxed) + growth <= self.budget.limit;
+        }
+        let is_within = |ceiling| self.budget.used() + growth <= ceiling;
+        let fits = desired as u64 <= 1 << 32 && self.ceiling.is_none_or(is_within);
+        self.refused |= !fits;
+        fits
+    }
+
+    fn is_kept_apart(&self, size_of_memory: usize) -> bool {
+        self.budget.apart.is_some() && size_of_memory != self.linear
     }
 
     fn measure(&mut self, with_stack: bool) {
@@ -202,10 +294,11 @@ impl MemoryShare {
     fn grow(&mut self, bytes: u64) {
         self.grown += bytes;
         self.budget.used.fetch_add(bytes, Relaxed);
-        self.show();
     }
 
-    fn show(&self) {
+    fn show(&mut self) {
+        let overhead = PROCESS.plus(Load { bytes: 0, mappings: 2 * self.mapped.len() as u64 });
+        self.budget.report(std::mem::replace(&mut self.overhead, overhead), overhead);
         let written = if self.budget.apart.is_some() { NOMINAL } else { self.written };
         self.shown.store(self.grown + written, Relaxed);
     }
@@ -221,39 +314,6 @@ impl Drop for MemoryShare {
         replace_part(&self.budget.used, &mut self.grown, 0);
         replace_part(self.budget.measured(), &mut self.written, 0);
         replace_part(&self.budget.shared, &mut self.shared, 0);
-    }
-}
-
-impl ResourceLimiter for MemoryShare {
-    fn memory_growing(
-        &mut self,
-        current: usize,
-        desired: usize,
-        _maximum: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        let Some(ceiling) = self.ceiling else { return Ok(true) };
-        let growth = (desired - current) as u64;
-        if self.budget.apart.is_some() && current != self.linear {
-            let fits = self.budget.measured().load(Relaxed) + growth <= self.budget.limit;
-            self.exceptions += if fits { growth } else { 0 };
-            self.measure(false);
-            return Ok(fits);
-        }
-        // Near the limit, a stale measurement would allow growth for which the guest is later killed.
-        let is_near = self.budget.used() + growth + RESERVE * 2 > ceiling;
-        if is_near && (self.grown + growth) >> 21 != self.grown >> 21 {
-            self.measure(true);
-        }
-        let fits = desired as u64 <= 1 << 32 && self.budget.used() + growth <= ceiling;
-        self.refused |= !fits;
-        if fits {
-            self.linear = if current == self.linear { desired } else { self.linear };
-            self.grow(growth);
-        }
-        Ok(fits)
-    }
-
-    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(self.ceiling.is_none())
+        self.budget.report(self.overhead, Load::default());
     }
 }

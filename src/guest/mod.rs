@@ -1,6 +1,7 @@
 //! Runs guests under wasmtime: warm images, processes and pipes, limits, WASI and the calls of `wit/`.
 
 mod bundle;
+mod capacity;
 mod capture;
 mod console;
 mod cpu;
@@ -8,6 +9,7 @@ mod deadline;
 mod engine;
 mod files;
 mod fork;
+mod growth;
 mod host_call;
 mod image;
 mod installing;
@@ -15,6 +17,7 @@ mod interpreter;
 mod launch;
 mod life;
 mod mapping;
+mod matrices;
 mod memory;
 mod outcome;
 mod pagemap;
@@ -24,6 +27,7 @@ mod saved;
 mod schedule;
 mod shell;
 mod shell_state;
+mod spares;
 mod spawn;
 mod system;
 mod system_calls;
@@ -36,9 +40,10 @@ pub mod messages {
 }
 
 pub use bundle::{MimeBundle, MimeData};
+pub use capacity::{Capacity, Claim, Load, Need, Plea};
 pub use console::{Event, Observer, Stdin, Streams};
 pub use deadline::Deadline;
-pub use engine::{Metering, executor};
+pub use engine::{Metering, executor, is_any_guest_running};
 pub use files::{Descriptors, OpenInodes, Replacement};
 pub use image::{Image, bake};
 pub use interpreter::Interpreter;
@@ -49,5 +54,6 @@ pub use program::Program;
 pub use saved::{Loading, SavedInterpreter, Segments};
 pub use shell::{Shell, ShellUse, run_shell};
 pub use shell_state::ShellState;
+pub use spares::Spares;
 pub use system::{Job, Place, Provisions, SavedSystem, SharedTree, System};
 pub use world::World;

@@ -92,6 +92,10 @@ impl Process {
     /// A new process in the same call.
     pub fn child(&self, descriptors: Descriptors) -> Result<Self, Errno> {
         let system = &self.member.system;
+        if !system.memory.capacity().has_room_for_child() {
+            system.note_refusal();
+            return Err(Errno::Again);
+        }
         let place = system.take_place();
         system.note_birth(&self.family, self.member.pid, self.generation, place.is_none());
         let membership = self.member.child(self.family.clone(), place.ok_or(Errno::Again)?);
@@ -128,8 +132,8 @@ impl Process {
         Ok(())
     }
 
-    pub fn enforce_memory_limit(&mut self) -> Result<()> {
-        if self.memory.overdrawn(self.member.cpu.total()) {
+    pub fn enforce_memory_limit(&mut self, has_cell_ended: bool) -> Result<()> {
+        if self.memory.overdrawn(self.member.cpu.total(), has_cell_ended) {
             bail!(Stop::OutOfMemory);
         }
         Ok(())
@@ -157,7 +161,7 @@ impl Process {
             return Ok(Some(value));
         }
         // It may never run long enough at a stretch to be measured.
-        self.enforce_memory_limit()?;
+        self.enforce_memory_limit(false)?;
         let member = self.member.clone();
         member.set_waiting(true);
         let waited = self.wait_unless(memory, ready, member.caught_signal()).await;

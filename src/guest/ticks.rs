@@ -27,7 +27,7 @@ pub(super) async fn instantiate(
     process: Process,
 ) -> Result<(Store<Process>, Instance, Memory)> {
     let mut store = Store::new(module.module().engine(), process);
-    store.limiter(|process| &mut process.memory);
+    store.limiter_async(|process| process);
     store.set_epoch_deadline(UNLIMITED);
     if store.data().schedule().is_some() {
         store.set_fuel(UNLIMITED)?;
@@ -102,7 +102,7 @@ impl Process {
     /// Says whether its threads are to change places, and what it is to do next.
     fn on_tick(&mut self, memory: &mut [u8]) -> Result<(bool, UpdateDeadline)> {
         self.enforce_deadline(memory)?;
-        self.enforce_memory_limit()?;
+        self.enforce_memory_limit(false)?;
         let Some(is_overdrawn) = self.schedule().map(Schedule::is_overdrawn) else {
             // One that has mostly been waiting just goes on.
             if !self.has_used(TIME_SLICE / 2) {

@@ -53,7 +53,10 @@ impl Sandbox {
         let live = self.standing().live.clone();
         let (live, admission) = match live {
             Some(live) => (live, admission),
-            None => self.storing(|storing| Ok((storing.wake()?, admission))).await?,
+            None => {
+                self.0.node.wait_for_room().await?;
+                self.storing(|storing| Ok((storing.wake()?, admission))).await?
+            }
         };
         Ok(Call { live, is_changing: intent == Intent::Change, admission })
     }

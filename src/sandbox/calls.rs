@@ -12,7 +12,7 @@ use super::admission::{Call, Intent};
 use super::contexts::{ContextGuard, Slot};
 use super::running::Task;
 use super::{Error, Execution, Failure, Run, Sandbox, Status};
-use crate::guest::{Descriptors, Executable, Job, Place};
+use crate::guest::{Descriptors, Executable, Job, Place, is_any_guest_running};
 
 /// A cell that is queued or running. Dropping it interrupts the cell.
 pub type Running = BoxFuture<'static, Result<Execution, Error>>;
@@ -82,6 +82,7 @@ impl Sandbox {
         slot: Option<Arc<Slot>>,
     ) -> Result<Running, Error> {
         let (live, runtime) = (call.live.clone(), task.run.language.runtime());
+        self.0.node.wait_for_room().await?;
         let program = live.program_of(runtime).await?;
         let seat = match (slot, &program) {
             (Some(slot), _) => Seat::Context(slot),
@@ -100,11 +101,19 @@ impl Sandbox {
         let (reply, replied) = oneshot::channel();
         let hang_up_on_drop = task.hung_up.clone().drop_guard();
         let caller = Caller { call, reply };
+        let is_cell = matches!(program, Executable::Interpreter(_));
         let job = match seat {
             Seat::Context(slot) => self.cell_job(program, slot, task, caller),
             Seat::Terminal(place) => self.shell_job(program, place, task, caller),
         };
-        live.system.jobs.send(job).map_err(|_| self.gone())?;
+        // Only on a quiet node, so that guests never take all of the caller's threads.
+        let is_alone = self.standing().calls.is_one() && !is_any_guest_running();
+        let sent = match is_alone && is_cell && self.0.profile.seed.is_none() {
+            true => live.begin_here(job),
+            false => live.system.jobs.send(job),
+        };
+        sent.map_err(|_| self.gone())?;
+        self.0.node.spares.get().inspect(|spares| spares.refill());
 
         let sandbox = self.clone();
         Ok(Box::pin(async move {

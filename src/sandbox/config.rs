@@ -24,7 +24,8 @@ pub struct Config {
     pub ceilings: Limits,
     /// The most sandboxes at once, paused ones included.
     pub max_sandboxes: usize,
-    /// Past this many bytes, idle sandboxes leave memory, least recently used first. By default 4 GiB.
+    /// The bytes that all sandboxes together may take. Idle ones leave memory to keep within it. By
+    /// default, half of what the machine or its control group has.
     pub memory_budget: u64,
     /// How long one may be idle before it leaves memory anyway. By default two minutes.
     pub unload_after: Duration,
@@ -59,7 +60,7 @@ impl Default for Config {
             npm_index: None,
             ceilings: Limits::CEILINGS,
             max_sandboxes: 10_000,
-            memory_budget: 4 << 30,
+            memory_budget: super::machine::memory() / 2,
             unload_after: Duration::from_mins(2),
             turns: TurnTimes::default(),
             save: SaveMode::default(),

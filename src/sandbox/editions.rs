@@ -47,6 +47,14 @@ impl Editions {
         }
     }
 
+    /// Only the current Python is known to, and with a seed a rehearsal would change what follows.
+    pub fn can_rehearse(&self, image: &Arc<Image>) -> bool {
+        let current =
+            self.node.runtimes.outcome(Runtime::Python, Metering::Off).and_then(Result::ok);
+        let current = current.as_deref().and_then(|loaded| image_in(loaded, Runtime::Python));
+        current.is_some_and(|current| std::ptr::eq(current, &**image))
+    }
+
     /// The cache may be deleted, so a context is saved with its runtime. None if it has not been loaded.
     pub fn save(&self, runtime: Runtime) -> io::Result<Option<Blob>> {
         if let Some(saved) = self.saved.get(&runtime) {

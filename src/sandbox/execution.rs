@@ -12,6 +12,8 @@ use crate::vfs::{self, ChangeKind};
 
 const TIMED_OUT: u8 = 124;
 
+pub(super) const SHORTAGE: &str = "the server's memory budget, which all its sandboxes share, ran out; use less, or try again later";
+
 /// What came of a cell.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[non_exhaustive]
@@ -121,6 +123,8 @@ pub(super) struct Circumstances {
     pub is_command: bool,
     pub timeout: Timeout,
     pub fuel_used: Option<u64>,
+    /// The node was, whatever the sandbox's own limit allowed.
+    pub was_short_of_memory: bool,
     pub memory_limit: u64,
     pub memory_used: u64,
     pub wall_time: Duration,
@@ -207,8 +211,12 @@ fn timed_out(end: End, call: &Circumstances) -> Failure {
 fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
     let (code, what) =
         (end.exit_code(), if call.is_command { "the command" } else { "the interpreter" });
-    let out_of_memory =
-        || format!("out of memory: the sandbox's limits.memory is {} bytes", call.memory_limit);
+    let out_of_memory = || match call.was_short_of_memory {
+        true => SHORTAGE.into(),
+        false => {
+            format!("out of memory: the sandbox's limits.memory is {} bytes", call.memory_limit)
+        }
+    };
     let failed = |status, name, message| (status, code, Some(Failure::from_host(name, message)));
     match end {
         End::Reported(Ending { error: Some(error), .. }) => {
@@ -222,6 +230,9 @@ fn judge(end: End, call: &Circumstances) -> (Status, u8, Option<Failure>) {
             failed(Status::Error, "CommandFailed", format!("exit code {code}"))
         }
         End::Reported(_) | End::Exited(_) => failed(Status::Error, "SystemExit", code.to_string()),
+        End::Killed(_) if call.was_short_of_memory => {
+            failed(Status::Crashed, "MemoryError", out_of_memory())
+        }
         End::Killed(signal) => {
             let status = if call.is_command { Status::Error } else { Status::Crashed };
             failed(status, "Killed", format!("{what} was ended by {signal}"))

@@ -1,13 +1,17 @@
 //! A sandbox while it is in memory. It is made empty, or loaded from a value: this is the one load
 //! path, which waking, restoring and forking share.
 
+use std::future::poll_fn;
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Waker};
 
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::SendError;
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
@@ -18,10 +22,11 @@ use super::handle::State;
 use super::notebooks::Notebook;
 use super::value::{ContextKey, Value};
 use crate::guest::{
-    Descriptors, Executable, Job, Loading, Place, Provisions, System, World, executor,
+    Descriptors, Executable, Image, Interpreter, Job, Loading, Place, Provisions, Spares, System,
+    World, executor,
 };
 use crate::setup::{Loaded, Runtime, commands};
-use crate::vfs::{HOME, Quota, SavedTree, Tree};
+use crate::vfs::{Clock, HOME, Quota, SavedTree, Tree};
 
 /// What one takes beyond its files and its processes, roughly.
 const OVERHEAD: u64 = 16 << 10;
@@ -37,6 +42,9 @@ pub(super) struct Live {
     pub mounted: Vec<Runtime>,
     /// Whether those are mounted again, and its contexts are loaded.
     is_revived: Arc<tokio::sync::Mutex<bool>>,
+    tree_bytes: AtomicU64,
+    /// Held by whichever thread is running its jobs.
+    turn: Mutex<()>,
     stop: CancellationToken,
     stopped: CancellationToken,
 }
@@ -87,6 +95,7 @@ impl Live {
             Provisions { programs: Box::new(editions.clone()), packages: node.packages.clone() };
         let system =
             System::new(tree, world, limits.memory, limits.processes, jobs, Some(provisions));
+        system.memory.count_towards(node.capacity.clone());
         value.inspect(|value| system.resume_numbering(value.system));
         let live = Arc::new(Self {
             contexts: Contexts::new(system.clone()),
@@ -96,6 +105,8 @@ impl Live {
             saved_tree: files.into(),
             mounted: value.map(|value| value.mounted.clone()).unwrap_or_default(),
             is_revived: Arc::new(value.is_none().into()),
+            tree_bytes: AtomicU64::new(0),
+            turn: Mutex::default(),
             stop: sandbox.lifetime.ended.child_token(),
             stopped: CancellationToken::new(),
         });
@@ -107,11 +118,20 @@ impl Live {
     async fn run_jobs(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Job>) {
         let _stopped = self.stopped.drop_guard_ref();
         let jobs = futures_util::stream::poll_fn(move |context| queue.poll_recv(context));
-        tokio::select! {
-            biased;
-            () = self.stop.cancelled() => {}
-            () = jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop)) => {}
-        }
+        let all =
+            jobs.for_each_concurrent(None, |job| AssertUnwindSafe(job).catch_unwind().map(drop));
+        let mut all = Box::pin(async {
+            tokio::select! {
+                biased;
+                () = self.stop.cancelled() => {}
+                () = all => {}
+            }
+        });
+        poll_fn(|context| {
+            let _turn = self.turn.lock();
+            all.as_mut().poll(context)
+        })
+        .await;
         self.system.world.schedule().inspect(|schedule| schedule.drop_jobs());
         self.contexts.clear();
     }
@@ -122,10 +142,45 @@ impl Live {
         self.stopped.clone().cancelled_owned()
     }
 
-    pub fn footprint(&self) -> u64 {
-        // Only its guests and file calls hold the tree for long, and then it is not idle anyway.
-        let files = self.system.tree.try_lock().map_or(0, |tree| tree.footprint());
-        OVERHEAD + files + self.system.memory.footprint()
+    pub fn bytes_beside_processes(&self) -> u64 {
+        // Its guests and file calls may hold the tree for long.
+        if let Some(tree) = self.system.tree.try_lock() {
+            self.tree_bytes.store(tree.footprint(), Relaxed);
+        }
+        OVERHEAD + self.tree_bytes.load(Relaxed)
+    }
+
+    /// Runs `job` on this thread until it first waits or has had a time slice, and leaves the rest to
+    /// the sandbox's task. That spares a short cell two wakings of a thread. No other job may be queued.
+    pub fn begin_here(&self, mut job: Job) -> Result<(), SendError<Job>> {
+        let turn = self.turn.try_lock().filter(|_| !self.stop.is_cancelled());
+        if turn.is_some() {
+            let _timers = executor().enter();
+            let mut context = Context::from_waker(Waker::noop());
+            if AssertUnwindSafe(job.as_mut()).catch_unwind().poll_unpin(&mut context).is_ready() {
+                return Ok(());
+            }
+        }
+        self.system.jobs.send(job)
+    }
+
+    /// A context, from among the spares if it can be.
+    pub async fn start_interpreter(
+        &self,
+        image: &Arc<Image>,
+        folder: Option<&str>,
+    ) -> Result<Interpreter, Error> {
+        let (node, descriptors) = (&self.editions.node, self.descriptors_in(folder)?);
+        let new = || {
+            let tree = Tree::new(Quota::default(), Clock::Real, node.blobs.clone());
+            Spares::new(image.clone(), tree, node.capacity.clone())
+        };
+        let spares = self.editions.can_rehearse(image).then(|| node.spares.get_or_init(new));
+        let started = match spares {
+            Some(spares) => spares.start(descriptors).await,
+            None => Interpreter::start(image, descriptors).await,
+        };
+        started.map_err(|error| Error::Host(error.into()))
     }
 
     pub fn may_lack_runtimes(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::Bound;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -20,7 +20,7 @@ use super::residence::Leaving;
 use super::runtimes::Runtimes;
 use super::trees::Trees;
 use super::{Config, Error, Sandbox, janitor};
-use crate::guest::{Metering, Segments};
+use crate::guest::{Capacity, Metering, Segments, Spares};
 use crate::packages::{Packages, Shelf};
 use crate::setup::{Runtime, SetupError};
 use crate::store::{BlobStore, Durability, Filter, Verification};
@@ -40,6 +40,9 @@ pub(super) struct Node {
     /// Its store outlasts the process.
     pub is_durable: bool,
     pub segments: Segments,
+    pub capacity: Arc<Capacity>,
+    /// Of the current Python, once a context has been asked for.
+    pub spares: OnceLock<Arc<Spares>>,
     pub trees: Trees,
     pub packages: Arc<Packages>,
     pub sandboxes: Mutex<BTreeMap<String, Sandbox>>,
@@ -96,6 +99,8 @@ impl Belljar {
             packages: Arc::new(Packages::new(Shelf::new(config.shelf.clone()), pip, npm, intake)),
             runtimes: Runtimes::new(config.clone()),
             segments: Segments::new(blobs.clone()),
+            capacity: Capacity::new(config.memory_budget),
+            spares: OnceLock::new(),
             config,
             blobs,
             is_durable,

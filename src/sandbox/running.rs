@@ -6,15 +6,17 @@ use std::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::contexts::{Context, Slot};
-use super::execution::Circumstances;
+use super::execution::{Circumstances, SHORTAGE};
 use super::live::Live;
 use super::value::Environment;
 use super::{Error, Execution, Language, Run, Sandbox};
 use crate::guest::messages::{Cell, Renewal};
 use crate::guest::{
-    Deadline, Descriptors, ENVIRONMENT, End, Executable, Image, Interpreter, Outcome, Place, Shell,
-    ShellUse, Streams, run_shell,
+    Deadline, Descriptors, ENVIRONMENT, End, Executable, Image, Outcome, Place, Shell, ShellUse,
+    Streams, run_shell,
 };
+
+const ENDED_BY: &str = "ended by a pause, a restore, a restart or a shortage of memory";
 
 pub(super) struct Task {
     pub run: Run,
@@ -70,9 +72,7 @@ impl Sandbox {
             (Instant::now(), context.interpreter.is_none(), &mut task.run);
         let mut interpreter = match context.interpreter.take() {
             Some(interpreter) => interpreter,
-            None => Interpreter::start(image, live.descriptors_in(folder.as_deref())?)
-                .await
-                .map_err(|error| Error::Host(error.into()))?,
+            None => live.start_interpreter(image, folder.as_deref()).await?,
         };
         let reseed = std::mem::take(&mut context.notices.must_reseed);
         let environment = Vec::from_iter(std::mem::take(&mut context.notices.new_env));
@@ -150,18 +150,17 @@ impl Sandbox {
         execute: impl FnOnce(Deadline, Streams) -> F,
     ) -> Execution {
         let (system, limits) = (&live.system, self.0.profile.limits);
-        let before = system.tree.lock().snapshot();
+        let (before, shortages) = (system.tree.lock().snapshot(), system.shortages());
         let mut streams = Streams::new(run.stdin, run.events.clone(), limits.output as usize)
-            .observed_by(run.observer);
+            .observed_by(run.observer)
+            .counted_in(system.memory.clone());
         if is_streamed {
             streams.keep_only_values(self.0.node.config.ceilings.output as usize);
         }
         match std::mem::take(&mut self.standing().flags.ended_jobs) {
             0 => {}
-            1 => streams.note("a background job was ended by a pause, a restore or a restart"),
-            jobs => streams.note(&format!(
-                "{jobs} background jobs were ended by a pause, a restore or a restart"
-            )),
+            1 => streams.note(&format!("a background job was {ENDED_BY}")),
+            jobs => streams.note(&format!("{jobs} background jobs were {ENDED_BY}")),
         }
         let deadline = Deadline::new(run.timeout.0, hung_up);
         let running = Box::pin(execute(deadline.clone(), streams));
@@ -174,7 +173,12 @@ impl Sandbox {
         };
         live.contexts.free_killed();
         let after = system.tree.lock().snapshot();
+        let was_short_of_memory = system.shortages() > shortages;
+        if was_short_of_memory {
+            outcome.output.note(SHORTAGE);
+        }
         let circumstances = Circumstances {
+            was_short_of_memory,
             is_command: run.language == Language::Bash,
             timeout: run.timeout,
             fuel_used,

@@ -41,6 +41,10 @@ impl Activity {
         self.count == 0
     }
 
+    pub fn is_one(&self) -> bool {
+        self.count == 1
+    }
+
     pub fn begin(&mut self) {
         self.count += 1;
         self.cancel_optional_work();

@@ -13,9 +13,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use wasm_encoder::{ExportKind, ExportSection, TypeSection};
+use wasm_encoder::{EntityType, ExportKind, ExportSection, ImportSection, TypeSection};
 use wasmparser::{
-    BinaryReader, FuncType, FunctionBody, KnownCustom, Name, Operator, Parser, Payload,
+    BinaryReader, FuncType, FunctionBody, KnownCustom, Name, Operator, Parser, Payload, TypeRef,
 };
 use wasmtime::error::Context;
 use wasmtime::{Result, bail, ensure};
@@ -24,8 +24,8 @@ use super::assemble::assemble;
 
 pub(super) struct Editor<'a> {
     sections: Vec<(u8, &'a [u8])>,
-    /// The module imports only functions.
-    imports: u32,
+    /// The module imports only functions. Each has a module, a name and a type.
+    imports: Vec<(&'a str, &'a str, u32)>,
     signatures: Vec<FuncType>,
     types: Vec<u32>,
     bodies: Vec<Cow<'a, [u8]>>,
@@ -48,7 +48,7 @@ impl<'a> Editor<'a> {
     pub fn parse(wasm: &'a [u8]) -> Result<Self> {
         let mut editor = Self {
             sections: Vec::new(),
-            imports: 0,
+            imports: Vec::new(),
             signatures: Vec::new(),
             types: Vec::new(),
             bodies: Vec::new(),
@@ -65,7 +65,15 @@ impl<'a> Editor<'a> {
                     editor.signatures =
                         types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
                 }
-                Payload::ImportSection(imports) => editor.imports = imports.count(),
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        let import = import?;
+                        let TypeRef::Func(ty) = import.ty else {
+                            bail!("an import is no function")
+                        };
+                        editor.imports.push((import.module, import.name, ty));
+                    }
+                }
                 Payload::FunctionSection(types) => {
                     editor.types = types.into_iter().collect::<Result<_, _>>()?
                 }
@@ -118,6 +126,14 @@ impl<'a> Editor<'a> {
         Ok(())
     }
 
+    /// Makes an imported function another of the same type.
+    pub fn reimport(&mut self, function: &str, module: &'a str, name: &'a str) -> Result<()> {
+        let index = self.index(function)? as usize;
+        let import = self.imports.get_mut(index).context("it is not imported")?;
+        (import.0, import.1) = (module, name);
+        Ok(())
+    }
+
     pub fn export(&mut self, name: &str, function: &str) -> Result<()> {
         self.exports.export(name, ExportKind::Func, self.index(function)?);
         Ok(())
@@ -159,8 +175,12 @@ impl<'a> Editor<'a> {
                 .ty()
                 .func_type(&signature.try_into().expect("no signature refers to a type"));
         }
+        let mut imports = ImportSection::new();
+        for (module, name, ty) in self.imports {
+            imports.import(module, name, EntityType::Function(ty));
+        }
         let functions = self.types.into_iter().zip(self.bodies);
-        assemble(&self.sections, functions, &[&signatures, &self.exports])
+        assemble(&self.sections, functions, &[&signatures, &imports, &self.exports])
     }
 
     fn push(&mut self, name: &str, like: &str, body: Cow<'a, [u8]>) -> Result<()> {
@@ -168,7 +188,7 @@ impl<'a> Editor<'a> {
     }
 
     fn append(&mut self, name: &str, ty: u32, body: Cow<'a, [u8]>) -> Result<()> {
-        let index = self.imports + u32::try_from(self.bodies.len())?;
+        let index = u32::try_from(self.imports.len() + self.bodies.len())?;
         self.types.push(ty);
         self.bodies.push(body);
         self.indices.entry(name.to_owned().into()).or_default().push(index);
@@ -183,7 +203,7 @@ impl<'a> Editor<'a> {
     }
 
     fn slot(&self, index: u32) -> usize {
-        (index - self.imports) as usize
+        index as usize - self.imports.len()
     }
 
     fn module_of(&self, code: &str) -> Result<Vec<u8>> {

@@ -7,6 +7,7 @@ mod member;
 mod pipe;
 mod reports;
 mod saved;
+mod shortage;
 mod signals;
 mod table;
 mod turns;
@@ -65,6 +66,7 @@ pub struct System {
     last_pipe: AtomicU64,
     /// Counts the processes that have started, or come out of a wait.
     wakings: AtomicU64,
+    shortages: AtomicU64,
     cpu_time: Mutex<Duration>,
 }
 
@@ -92,6 +94,7 @@ impl System {
             fifos: Mutex::default(),
             last_pipe: AtomicU64::new(3),
             wakings: AtomicU64::new(0),
+            shortages: AtomicU64::new(0),
             cpu_time: Mutex::default(),
         })
     }

@@ -4,6 +4,7 @@ mod int64;
 mod interface;
 mod library;
 mod linux;
+mod matrices;
 mod sqlite;
 mod threads;
 
@@ -30,6 +31,7 @@ impl Recipe for Python {
             .text(linux::SOURCE)
             .text(include_str!("interface.rs"))
             .text(include_str!("int64.rs"))
+            .text(include_str!("matrices.rs"))
             .text(include_str!("sqlite.rs"))
             .text(&threads::SOURCES.concat())
             .text(SITE_PACKAGES)
@@ -42,6 +44,7 @@ impl Recipe for Python {
         int64::apply(&mut editor, &mut strings)?;
         linux::apply(&mut editor, &mut strings)?;
         sqlite::apply(&mut editor, &mut strings)?;
+        matrices::apply(&mut editor)?;
         threads::apply(&mut editor, &mut strings)?;
         interface::apply(&mut editor, strings)?;
         threads::finish(editor)
