@@ -18,6 +18,9 @@ pub(super) struct AccountInfo {
     /// How much of each of the plan's `searches` is in use. Null while there is no search provider.
     #[schema(required)]
     searches_used: Option<Vec<u32>>,
+    /// How much of the plan's `max_stored_bytes` is in use. Null if it has none.
+    #[schema(required)]
+    stored_bytes: Option<u64>,
     /// Those that `web_fetch` may reach.
     fetch_hosts: Vec<String>,
 }
@@ -37,5 +40,6 @@ pub(super) async fn get(client: Client) -> Result<Json<AccountInfo>, ApiError> {
     };
     let fetch_hosts =
         web.fetcher.iter().flat_map(|it| it.hosts()).map(ToString::to_string).collect();
-    Ok(Json(AccountInfo { name, plan, searches_used, fetch_hosts }))
+    let stored_bytes = client.stored_bytes().await?;
+    Ok(Json(AccountInfo { name, plan, searches_used, stored_bytes, fetch_hosts }))
 }

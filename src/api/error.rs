@@ -95,8 +95,10 @@ impl From<Error> for ApiError {
             Error::RolledBack => (StatusCode::CONFLICT, "rolled_back"),
             Error::Expired(_) => (StatusCode::GONE, "expired"),
             Error::Busy(_) => (StatusCode::SERVICE_UNAVAILABLE, "busy"),
+            Error::QuotaExceeded(_) | Error::File { cause: FsError::AccountFull, .. } => {
+                (StatusCode::TOO_MANY_REQUESTS, "quota_exceeded")
+            }
             Error::Invalid(_) | Error::File { .. } => (StatusCode::BAD_REQUEST, "invalid_request"),
-            Error::QuotaExceeded(_) => (StatusCode::TOO_MANY_REQUESTS, "quota_exceeded"),
             Error::RuntimeNotReady(_) | Error::Setup(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "runtime_not_ready")
             }

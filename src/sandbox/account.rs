@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Belljar;
 use super::events::Journal;
 use super::node::Node;
+use super::stored_bytes::mark_parcels;
+use crate::store::Meter;
 
 /// The account that a new [`Belljar`] acts for.
 pub const DEFAULT_ACCOUNT: &str = "default";
@@ -16,6 +18,7 @@ pub(super) struct Account {
     pub journal: Arc<Journal>,
     pub sandboxes: AtomicUsize,
     pub max_sandboxes: AtomicUsize,
+    pub meter: Arc<Meter>,
 }
 
 impl Belljar {
@@ -43,6 +46,7 @@ impl Node {
             journal: Journal::new(),
             sandboxes: 0.into(),
             max_sandboxes: usize::MAX.into(),
+            meter: Meter::new(self.blobs.clone(), name, mark_parcels),
         };
         self.accounts.lock().entry(name.into()).or_insert_with(|| new().into()).clone()
     }

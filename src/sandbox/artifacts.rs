@@ -71,10 +71,10 @@ impl Sandbox {
     /// Copies a regular file as it is now, following links. The copy is durable when this returns.
     ///
     /// # Errors
-    /// As for [`Self::stat`], or a failure of the store.
+    /// As for [`Self::stat`], [`Error::QuotaExceeded`] if the account has no room for it, or a
+    /// failure of the store.
     pub async fn publish(&self, path: &str, expires_in: ExpiresIn) -> Result<Artifact, Error> {
         let (path, _alive) = (GuestPath::at_home(path)?, self.hold()?);
-        let name = path.name().to_owned();
         let content = self.content_at(&path).await.map_err(|error| match error {
             Error::File { path, cause: FsError::IsDirectory } => Error::Invalid(format!(
                 "{path} is a folder; pack it with tar or zip, and publish that file"
@@ -84,6 +84,16 @@ impl Sandbox {
             }
             other => other,
         })?;
+        let keep = || self.keep_artifact(path.name().into(), content.clone(), expires_in);
+        self.owner().with_room(keep).await
+    }
+
+    async fn keep_artifact(
+        &self,
+        name: String,
+        content: Content,
+        expires_in: ExpiresIn,
+    ) -> Result<Artifact, Error> {
         let (id, sandbox_id, state) = (new_id()?, self.id().to_owned(), self.0.clone());
         let saved = blocking(move || {
             state.node.blobs.save(Durability::Synced, CancellationToken::new(), |batch| {
@@ -94,7 +104,7 @@ impl Sandbox {
                 let edit = Edit::new(ARTIFACT, &artifact.id, Some(root), &artifact)
                     .owned_by(&state.account.name);
                 let edit = edit.with_source(&artifact.sandbox_id).expiring_at(expires_at);
-                Ok((artifact, vec![edit]))
+                Ok((artifact, vec![edit.within_cap()]))
             })
         });
         Ok(saved.await??)

@@ -19,7 +19,7 @@ use super::{Belljar, Error, Limits, Page, Sandbox};
 use crate::store::{Batch, Blob, Durability, Edit, Record, damaged};
 use crate::vfs::{SavedTree, TarStream};
 
-const CHECKPOINT: &str = "checkpoint";
+pub(super) const CHECKPOINT: &str = "checkpoint";
 const MAX_NAME: usize = 256;
 
 /// What a checkpoint is to be like.
@@ -69,17 +69,21 @@ impl Sandbox {
     /// It is durable when this returns. A paused sandbox stays paused.
     ///
     /// # Errors
-    /// [`Error::Busy`] if a call goes on for three more seconds, or a failure of the store.
+    /// [`Error::Busy`] if a call goes on for three more seconds, [`Error::QuotaExceeded`] if the account
+    /// has no room for it, or a failure of the store.
     pub async fn checkpoint(&self, options: CheckpointOptions) -> Result<Checkpoint, Error> {
         if let Some(len) = options.name.as_ref().map(String::len).filter(|len| *len > MAX_NAME) {
             return Err(Error::Invalid(format!("name has {len} bytes; use at most {MAX_NAME}")));
         }
-        let admission = self.admit_alone("checkpointed").await?;
-        self.storing(move |storing| {
-            let _admission = admission;
-            storing.checkpoint(options)
-        })
-        .await
+        let take = || async {
+            let (admission, options) = (self.admit_alone("checkpointed").await?, options.clone());
+            self.storing(move |storing| {
+                let _admission = admission;
+                storing.checkpoint(options)
+            })
+            .await
+        };
+        self.owner().with_room(take).await
     }
 
     /// What a checkpoint would hold. It lasts while its handle does.
@@ -99,7 +103,7 @@ impl Sandbox {
     ///
     /// # Errors
     /// [`Error::NoCheckpoint`], [`Error::Invalid`] if it does not fit this sandbox's limits, or as
-    /// for [`Self::checkpoint`].
+    /// for [`Self::pause`].
     pub async fn restore(&self, checkpoint: &str) -> Result<(), Error> {
         let (state, id) = (self.0.clone(), checkpoint.to_owned());
         let (root, details) =
@@ -141,7 +145,7 @@ impl Storing<'_> {
             let edit = Edit::new(CHECKPOINT, &details.checkpoint.id, Some(root), &details);
             Ok((
                 details.checkpoint,
-                vec![edit.owned_by(&state.account.name).with_source(&state.id)],
+                vec![edit.owned_by(&state.account.name).with_source(&state.id).within_cap()],
             ))
         };
         self.copy_out(memory, add)

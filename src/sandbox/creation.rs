@@ -50,7 +50,8 @@ impl Belljar {
     ///
     /// # Errors
     /// If an option is out of range, there are already [`Config::max_sandboxes`] or all that the
-    /// account may have, or the checkpoint that it is to start from cannot be loaded.
+    /// account may have, the account is at its cap on stored bytes, or the checkpoint that it is to
+    /// start from cannot be loaded.
     ///
     /// [`Config::max_sandboxes`]: super::Config::max_sandboxes
     pub async fn create(&self, options: SandboxOptions) -> Result<Sandbox, Error> {
@@ -74,6 +75,7 @@ impl Belljar {
         tenancy: Tenancy,
     ) -> Result<Vec<Result<Sandbox, Error>>, Error> {
         let Profile { ancestor, metadata, env, limits, seed, .. } = parent.0.profile.clone();
+        self.need_room().await?;
         let root = Some(parent.value_for_forks().await?);
         let origin = Origin { root, ancestor: Some(ancestor), limits, env, seed };
         let on_expiry = Some(parent.0.lifetime.terms().on_expiry);
@@ -106,6 +108,7 @@ impl Belljar {
         is_recorded: bool,
     ) -> Result<Sandbox, Error> {
         options.check()?;
+        self.need_room().await?;
         let forgets_variables = tenancy.as_ref().is_some_and(|it| it.forgets_variables);
         let (id, (lease, notes)) =
             (new_id()?, tenancy.map(|it| (it.lease.afresh(), it.notes)).unzip());

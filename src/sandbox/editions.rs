@@ -25,7 +25,9 @@ pub(super) struct Editions {
 impl Editions {
     pub fn new(node: Arc<Node>, metering: Metering, value: Option<&Value>) -> Self {
         let variables = value.into_iter().flat_map(Value::variables);
-        let saved = variables.map(|(runtime, it)| (runtime, it.runtime.clone())).collect();
+        let saved: BTreeMap<_, _> =
+            variables.map(|(runtime, it)| (runtime, it.runtime.clone())).collect();
+        saved.values().for_each(Blob::mark_as_parcel);
         Self { node, metering, saved }
     }
 
@@ -63,7 +65,9 @@ impl Editions {
         let loaded = self.node.runtimes.outcome(runtime, self.metering).and_then(Result::ok);
         let parcel =
             loaded.as_deref().and_then(|loaded| image_in(loaded, runtime)?.parcel.as_ref());
-        parcel.map(|parcel| self.node.blobs.save_parcel(parcel)).transpose()
+        parcel
+            .map(|parcel| self.node.blobs.save_parcel(parcel).inspect(Blob::mark_as_parcel))
+            .transpose()
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
+use super::stored_bytes::refusal;
 use crate::guest::System;
 use crate::setup::{Runtime, SetupError};
 use crate::store;
@@ -20,7 +21,8 @@ pub enum Error {
     /// An argument is past its size limit.
     #[error("{0}")]
     TooLarge(String),
-    /// There are already as many sandboxes, contexts or processes as are allowed.
+    /// There are already as many sandboxes, contexts or processes as are allowed, or the account
+    /// has no room under its cap on stored bytes.
     #[error("{0}")]
     QuotaExceeded(String),
     /// No live sandbox has this id.
@@ -105,6 +107,9 @@ pub enum Error {
 /// For failures of the store.
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
+        if let Some(over) = error.get_ref().and_then(|payload| payload.downcast_ref()) {
+            return refusal(over);
+        }
         match error {
             error if store::is_full(&error) => Self::StorageFull,
             error if store::is_damage(&error) => Self::Damaged(error.to_string()),

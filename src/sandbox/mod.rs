@@ -39,6 +39,7 @@ mod runtimes;
 mod saving;
 mod staging;
 mod standing;
+mod stored_bytes;
 mod supervisor;
 mod transfer;
 mod trees;

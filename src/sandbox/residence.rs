@@ -83,6 +83,8 @@ impl Storing<'_> {
     ) -> Result<Arc<Live>, Error> {
         let state = &self.0.0;
         self.0.check_open()?;
+        // The first count is a long one, and must not fall to a guest's thread.
+        state.account.meter.is_full();
         let live = self.load(root.as_ref(), flags, is_foreign)?;
         if let Some(lease) = self.0.lease().filter(|_| self.0.is_paused()) {
             state.lifetime.set_lease(lease.resumed());
@@ -144,6 +146,7 @@ impl Storing<'_> {
         also: impl FnOnce(&mut Batch, &Value, &SavedTree) -> io::Result<(T, Vec<Edit>)>,
     ) -> io::Result<T> {
         let saved = (self.0.standing().changes, live.system.job_count());
+        let (_, held) = live.system.tree.lock().accounts();
         let (result, root) = live.save(&self.0.0.profile.env, saving, |batch, value, tree| {
             let (result, mut edits) = also(batch, &value, tree)?;
             let (root, flags) = (Some(value.save(batch)?), self.0.standing().flags);
@@ -151,6 +154,7 @@ impl Storing<'_> {
             edits.extend(self.edit(root.clone(), flags, true));
             Ok(((result, root), edits))
         })?;
+        live.system.tree.lock().note_saved(held);
         let mut standing = self.0.standing();
         (standing.root, standing.saved, standing.flags.is_copy) = (root, saved, false);
         Ok(result)

@@ -15,7 +15,7 @@ use super::node::Node;
 use super::transfer::PIECE;
 use super::{Belljar, Download, Error};
 use crate::store::{Durability, Edit, Record};
-use crate::vfs::{Clock, FsError, Quota, Tree};
+use crate::vfs::{Clock, Content, FsError, Quota, Tree};
 
 const STAGED: &str = "staged";
 const LIFE: Duration = Duration::from_hours(1);
@@ -30,6 +30,7 @@ struct Staged {
 impl Belljar {
     /// Gives an id with which anyone can send one file, within the hour.
     pub(crate) async fn expect_file(&self) -> Result<String, Error> {
+        self.need_room().await?;
         let (id, expires_at) = (new_id()?, after(LIFE));
         let edit = Edit::new(STAGED, &id, None, &Staged { expires_at });
         let edit = edit.owned_by(self.account()).expiring_at(expires_at);
@@ -48,10 +49,12 @@ impl Belljar {
         let too_large = || Error::TooLarge(format!("the file has over {MAX_SIZE} bytes"));
         let replaced = || Error::Invalid("a later upload to this URL has taken its place".into());
         let (claim, id) = (self.claim(format!("upload {id}")).await, id.to_owned());
-        let id = self.in_store(move |node| node.find_awaited(&id).map(|_| id)).await?;
+        let Record { id, account, .. } = self.in_store(move |node| node.find_awaited(&id)).await?;
+        let owner = self.for_account(&account);
         if size.is_some_and(|size| size > MAX_SIZE) {
             return Err(too_large());
         }
+        owner.need_room().await?;
         let quota = Quota { bytes: MAX_SIZE, files: 1 };
         let mut tree = Tree::new(quota, Clock::Fixed, self.0.blobs.clone());
         let (file, mut contents) = (tree.create_unnamed(), pin!(contents));
@@ -71,15 +74,18 @@ impl Belljar {
             let append = move || tree.write(file, tree.stat(file).size, &piece).map(|()| tree);
             tree = blocking(append).await?.map_err(explain)?;
         }
+        let content = tree.content(file).map_err(explain)?;
+        owner.with_room(|| self.keep_staged(id.clone(), content.clone())).await
+    }
+
+    async fn keep_staged(&self, id: String, content: Content) -> Result<(), Error> {
         self.in_store(move |node| {
-            let (content, record) = (tree.content(file).map_err(explain)?, node.find_awaited(&id)?);
+            let record = node.find_awaited(&id)?;
             Ok(node.blobs.save(Durability::Written, CancellationToken::new(), |batch| {
                 let edit =
-                    Edit::new(STAGED, &id, Some(save_content(batch, content)?), &record.details);
-                Ok((
-                    (),
-                    vec![edit.owned_by(&record.account).expiring_at(record.details.expires_at)],
-                ))
+                    Edit::new(STAGED, &id, Some(save_content(batch, &content)?), &record.details);
+                let edit = edit.owned_by(&record.account).expiring_at(record.details.expires_at);
+                Ok(((), vec![edit.within_cap()]))
             })?)
         })
         .await

@@ -122,6 +122,8 @@ impl Sandbox {
         contents: impl AsyncRead,
         options: UploadOptions,
     ) -> Result<Entry, Error> {
+        // For the room that this may find. Whether the file fits is the tree's to say.
+        let _ = self.owner().need_room().await;
         let call = self.begin(Intent::Change).await?;
         call.advance_clock();
         let shared = call.live.system.tree.clone();
@@ -129,6 +131,7 @@ impl Sandbox {
             if options.size.is_some_and(|size| size > tree.free_bytes()) {
                 return Err(FsError::DiskQuota);
             }
+            tree.check_growth(options.size.unwrap_or(0), 1)?;
             Ok(Hold { tree: shared, ino: tree.create_unnamed() })
         };
         let (file, call) = call.at_path(path.clone(), begin).await?;

@@ -3,7 +3,6 @@
 //! Invariant: a record becomes visible only after every blob under it is durable. A crash may
 //! strand a pack, but never half a value.
 
-use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use super::archive::Archive;
 use super::blobs::Place;
 use super::nodes::{Digest, encode};
 use super::packs::{Framer, NewPacks};
+use super::tally::Unpublished;
 use super::{Blob, BlobStore, Edit, Links, is_damage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,14 +31,14 @@ pub struct Batch {
     packs: NewPacks,
     framer: Framer,
     cancelled: CancellationToken,
-    written: HashSet<Digest>,
+    written: Unpublished,
     /// Keeps collection away from what no record names yet.
     held: Vec<Blob>,
 }
 
 impl BlobStore {
-    /// Runs `fill`, and commits its blobs with the edits that it gives. Once `cancelled` is, the
-    /// batch fails with `Interrupted`.
+    /// Runs `fill`, and commits its blobs with the edits that it gives, which are all of one account.
+    /// Once `cancelled` is, the batch fails with `Interrupted`.
     pub fn save<T>(
         &self,
         durability: Durability,
@@ -52,7 +52,7 @@ impl BlobStore {
             archive: archive.clone(),
             framer: Framer::new()?,
             cancelled,
-            written: HashSet::new(),
+            written: Unpublished::new(),
             held: Vec::new(),
         };
         archive.reserve.sparing(|| {
@@ -74,9 +74,12 @@ impl Batch {
                 self.write(blob, &blob.read()?)?;
             }
         }
-        let bytes = encode(&links.0.iter().map(Blob::digest).collect::<Vec<_>>(), payload);
+        let digests: Vec<_> = links.0.iter().map(Blob::digest).collect();
+        let bytes = encode(&digests, payload);
         self.held.append(&mut links.0);
-        self.add(Digest::of_node(&bytes), &bytes)
+        let node = self.add(Digest::of_node(&bytes), &bytes)?;
+        self.written.entry(node.digest()).and_modify(|(_, links)| *links = digests);
+        Ok(node)
     }
 
     pub fn check_cancelled(&self) -> io::Result<()> {
@@ -94,7 +97,7 @@ impl Batch {
     /// A copy that is already there is read first: sharing a damaged one would spread the damage.
     fn has(&mut self, blob: &Blob) -> io::Result<bool> {
         self.check_cancelled()?;
-        if self.written.contains(&blob.digest()) || matches!(*blob.place(), Place::Packed) {
+        if self.written.contains_key(&blob.digest()) || matches!(*blob.place(), Place::Packed) {
             self.held.push(blob.clone());
             return Ok(true);
         }
@@ -119,7 +122,7 @@ impl Batch {
     /// [`Self::has`] for a blob whose frame should have this hash, which is quicker to check.
     pub(super) fn has_frame(&mut self, blob: &Blob, hash: &[u8; 32]) -> io::Result<bool> {
         let is_same = |frame: Vec<u8>| blake3::hash(&frame) == *hash;
-        Ok(self.written.contains(&blob.digest())
+        Ok(self.written.contains_key(&blob.digest())
             || self.is_listed(blob)? && self.archive.read_frame(blob.digest()).is_ok_and(is_same))
     }
 
@@ -129,15 +132,23 @@ impl Batch {
     }
 
     pub(super) fn write_frame(&mut self, blob: &Blob, frame: &[u8]) -> io::Result<()> {
-        self.written.insert(blob.digest());
+        self.written.insert(blob.digest(), (frame.len() as u32, Vec::new()));
         self.packs.append(blob.digest().bytes, frame)
     }
 
     fn commit(self, durability: Durability, edits: &[Edit]) -> io::Result<()> {
-        self.archive.publish(self.packs, durability, |transaction| {
-            edits.iter().try_for_each(|edit| edit.apply(transaction))
-        })?;
-        for blob in self.held.iter().filter(|blob| self.written.contains(&blob.digest())) {
+        let publish = || {
+            self.archive.publish(self.packs, durability, |transaction| {
+                edits.iter().try_for_each(|edit| edit.apply(transaction))
+            })
+        };
+        match edits.first() {
+            Some(Edit { account, .. }) => {
+                self.store.metered(account, edits.iter().map(Edit::change), &self.written, publish)
+            }
+            None => publish(),
+        }?;
+        for blob in self.held.iter().filter(|blob| self.written.contains_key(&blob.digest())) {
             *blob.place() = Place::Packed;
         }
         Ok(())

@@ -3,7 +3,7 @@
 //! Invariant: a blob, and all that it links to, lasts for as long as a [`Blob`] or a record names
 //! it. Bytes are never returned unless they match their hash.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -14,6 +14,7 @@ use std::time::Duration;
 use blake3::Hash;
 use parking_lot::Mutex;
 
+use super::Meter;
 use super::archive::{Archive, FORMAT, SCRATCH};
 use super::nodes::Digest;
 use super::scratch::{Scratch, ScratchFile, Spill};
@@ -27,6 +28,9 @@ pub(super) struct Shared {
     archive: Mutex<Opening>,
     /// Something may have become garbage since the last collection.
     pub has_garbage: AtomicBool,
+    /// Of the accounts that have a cap.
+    pub meters: Mutex<HashMap<String, Weak<Meter>>>,
+    pub parcels: Mutex<HashSet<Digest>>,
 }
 
 enum Opening {
@@ -79,6 +83,8 @@ impl BlobStore {
             handles: Mutex::default(),
             archive: Mutex::new(archive),
             has_garbage: AtomicBool::new(true),
+            meters: Mutex::default(),
+            parcels: Mutex::default(),
         }))
     }
 

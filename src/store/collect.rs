@@ -29,6 +29,7 @@ impl BlobStore {
         self.tidy();
         let Some(archive) = self.archive_if_open() else { return Ok(0) };
         let _one_at_a_time = archive.collecting.lock();
+        self.expire_tallies();
         let was_full = archive.reserve.was_full.swap(false, Relaxed);
         self.0.has_garbage.store(false, Relaxed);
         self.collect_in(&archive).inspect_err(|_| {

@@ -1,6 +1,7 @@
 //! Named things, each with a few details and the root of a value, which it keeps from collection.
 
 use std::io;
+use std::iter::once_with;
 use std::sync::atomic::Ordering::Relaxed;
 
 use jiff::Timestamp;
@@ -8,7 +9,9 @@ use rusqlite::{Params, Transaction, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::meter::Change;
 use super::nodes::Digest;
+use super::tally::{Holding, Unpublished};
 use super::{Blob, BlobStore, Durability, damaged};
 
 type Row = (u64, String, String, Option<[u8; 32]>, String);
@@ -34,18 +37,28 @@ pub struct Filter {
 pub struct Edit {
     kind: &'static str,
     id: String,
-    account: String,
+    pub(super) account: String,
     source: String,
     root: Option<Blob>,
     expires_at: Option<Timestamp>,
     details: String,
+    must_fit: bool,
 }
 
 impl Edit {
     pub fn new(kind: &'static str, id: &str, root: Option<Blob>, details: &impl Serialize) -> Self {
         let details = serde_json::to_string(details).expect("our own types serialise");
         let (account, source) = Default::default();
-        Self { kind, id: id.into(), account, source, root, expires_at: None, details }
+        Self {
+            kind,
+            id: id.into(),
+            account,
+            source,
+            root,
+            expires_at: None,
+            details,
+            must_fit: false,
+        }
     }
 
     pub fn owned_by(self, account: &str) -> Self {
@@ -59,6 +72,17 @@ impl Edit {
 
     pub fn expiring_at(self, moment: Timestamp) -> Self {
         Self { expires_at: Some(moment), ..self }
+    }
+
+    /// If its account would then be past its cap, its whole batch fails with [`OverCap`](super::OverCap).
+    pub fn within_cap(self) -> Self {
+        Self { must_fit: true, ..self }
+    }
+
+    pub(super) fn change(&self) -> Change {
+        let expires_at = self.expires_at.map(Timestamp::as_millisecond);
+        let holding = Some(Holding { root: self.root.clone(), expires_at });
+        Change { key: (self.kind.into(), self.id.clone()), holding, must_fit: self.must_fit }
     }
 
     pub(super) fn apply(&self, transaction: &Transaction<'_>) -> rusqlite::Result<()> {
@@ -76,7 +100,9 @@ impl Edit {
 impl BlobStore {
     /// For a record whose root has been saved already.
     pub fn put_record(&self, edit: &Edit, durability: Durability) -> io::Result<()> {
-        self.archive()?.amend(durability, |transaction| edit.apply(transaction))
+        self.metered(&edit.account, once_with(|| edit.change()), &Unpublished::new(), || {
+            self.archive()?.amend(durability, |transaction| edit.apply(transaction))
+        })
     }
 
     /// One that has expired is still found, for some weeks.
@@ -117,10 +143,15 @@ impl BlobStore {
         durability: Durability,
     ) -> io::Result<bool> {
         let Some(archive) = self.archive_if_open() else { return Ok(false) };
-        let deleted = archive.amend(durability, |transaction| {
-            transaction
-                .prepare_cached("DELETE FROM records WHERE kind = ? AND id = ? AND account = ?")?
-                .execute([kind, id, account])
+        let change = || Change { key: (kind.into(), id.into()), holding: None, must_fit: false };
+        let deleted = self.metered(account, once_with(change), &Unpublished::new(), || {
+            archive.amend(durability, |transaction| {
+                transaction
+                    .prepare_cached(
+                        "DELETE FROM records WHERE kind = ? AND id = ? AND account = ?",
+                    )?
+                    .execute([kind, id, account])
+            })
         })?;
         self.0.has_garbage.store(true, Relaxed);
         Ok(deleted > 0)

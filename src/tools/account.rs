@@ -19,6 +19,7 @@ impl Account {
     pub fn new(node: &Belljar, name: &str, plan: Plan, web: Arc<Web>) -> Arc<Self> {
         let belljar = node.for_account(name);
         plan.max_sandboxes.inspect(|most| belljar.limit_sandboxes(*most));
+        plan.max_stored_bytes.inspect(|most| belljar.limit_stored_bytes(*most));
         Arc::new(Self { belljar, plan, web, approvals: Approvals::default() })
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -21,6 +22,9 @@ pub struct Plan {
     /// Null for no limit but the server's.
     #[schema(required)]
     pub max_sandboxes: Option<usize>,
+    /// Of sandboxes, checkpoints, artifacts and uploads together. Null for no limit.
+    #[schema(required)]
+    pub max_stored_bytes: Option<u64>,
 }
 
 /// At most `count` searches in any stretch of `seconds`.
@@ -38,6 +42,7 @@ pub struct PlanChanges {
     searches_per_turn: Option<NonZeroU32>,
     searches: Option<Vec<SearchAllowance>>,
     max_sandboxes: Option<usize>,
+    max_stored_bytes: Option<ByteSize>,
 }
 
 impl Plan {
@@ -69,7 +74,13 @@ impl Plan {
             ));
         }
         let searches_per_turn = changes.searches_per_turn.map_or(1, u32::from);
-        Ok(Self { name, searches_per_turn, searches, max_sandboxes: changes.max_sandboxes })
+        Ok(Self {
+            name,
+            searches_per_turn,
+            searches,
+            max_sandboxes: changes.max_sandboxes,
+            max_stored_bytes: changes.max_stored_bytes.map(|size| size.0),
+        })
     }
 }
 

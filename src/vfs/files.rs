@@ -160,6 +160,7 @@ impl Tree {
         if end > old_size && end - old_size > self.free_bytes() {
             return Err(FsError::DiskQuota);
         }
+        self.check_growth(end.saturating_sub(old_size), 0)?;
         self.store_beyond(RESIDENT_WHILE_BUSY)?;
         let content = Arc::make_mut(self.contents.entry(ino).or_default());
         let (resident, new_size) = (change(content), content.size());
@@ -168,6 +169,7 @@ impl Tree {
         inode.mark_modified(now);
         inode.body = Body::File(new_size);
         self.used.bytes = self.used.bytes - old_size + new_size;
+        self.raise_peak();
         self.unstored.insert(ino);
         self.announce_under_each_name(ino, Happening::Written);
         self.unstored_bytes += resident.map_err(FsError::host)?;

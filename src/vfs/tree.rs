@@ -15,7 +15,7 @@ use super::skeleton::{FIRST_FREE, SKELETON};
 use super::{
     Clock, Content, FsError, FsResult, Happening, Ino, LastBlob, Layer, Lock, Name, Stat, Watches,
 };
-use crate::store::BlobStore;
+use crate::store::{BlobStore, Meter};
 
 pub const HOME: &str = "/home/user";
 pub const ROOT: Ino = Ino(1);
@@ -25,6 +25,14 @@ pub struct Quota {
     pub bytes: u64,
     /// Files, folders, links and each further name of a file.
     pub files: u64,
+}
+
+impl Quota {
+    /// One figure, so that room which was freed of either kind can be used for both.
+    fn weight(self) -> u64 {
+        const PER_FILE: u64 = 512;
+        self.bytes.saturating_add(self.files * PER_FILE)
+    }
 }
 
 pub struct Tree {
@@ -38,6 +46,11 @@ pub struct Tree {
     pub(super) locks: HashMap<Ino, Vec<Lock>>,
     pub(super) used: Quota,
     pub(super) quota: Quota,
+    /// Its account's. While that is full, the tree may not pass `peak`.
+    pub(super) meter: Option<Arc<Meter>>,
+    /// The most that it has weighed since it was last saved. Without this allowance, rewriting a file
+    /// would empty it and then fail.
+    pub(super) peak: u64,
     pub(super) clock: Clock,
     pub(super) blobs: BlobStore,
     /// Files written since contents last moved to `blobs`, and the RAM that those writes took.
@@ -71,6 +84,8 @@ impl Tree {
             locks: HashMap::new(),
             used: Quota::default(),
             quota,
+            meter: None,
+            peak: 0,
             clock,
             blobs,
             unstored: BTreeSet::new(),
@@ -78,6 +93,29 @@ impl Tree {
             last_blob: LastBlob::default(),
             watches: None,
         }
+    }
+
+    pub fn metered_by(&mut self, meter: Arc<Meter>) {
+        (self.meter, self.peak) = (Some(meter), self.used.weight());
+    }
+
+    /// Its account now counts it as it was when it held `saved`.
+    pub fn note_saved(&mut self, saved: Quota) {
+        self.peak = saved.weight().max(self.used.weight());
+    }
+
+    /// Fails if its account has no room for this much more.
+    pub fn check_growth(&self, bytes: u64, files: u64) -> FsResult<()> {
+        let growth = Quota { bytes, files }.weight();
+        let is_new_ground = growth > 0 && self.used.weight().saturating_add(growth) > self.peak;
+        if is_new_ground && self.meter.as_ref().is_some_and(|meter| meter.is_full()) {
+            return Err(FsError::AccountFull);
+        }
+        Ok(())
+    }
+
+    pub(super) fn raise_peak(&mut self) {
+        self.peak = self.peak.max(self.used.weight());
     }
 
     pub fn clock(&self) -> &Clock {
@@ -181,7 +219,7 @@ impl Tree {
         if self.used.files + files > self.quota.files {
             return Err(FsError::FileQuota);
         }
-        Ok(())
+        self.check_growth(bytes, files)
     }
 
     pub(super) fn allocate(&mut self, inode: Inode) -> Ino {
@@ -202,6 +240,7 @@ impl Tree {
         inode.links.push(Link { parent, name: name.clone() });
         let (further_name, is_directory) = (inode.links.len() > 1, inode.directory().is_some());
         self.used.files += u64::from(further_name);
+        self.raise_peak();
         let directory = self.change_directory(parent);
         directory.entries.insert(name, ino);
         directory.subdirectories += u64::from(is_directory);

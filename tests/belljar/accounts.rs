@@ -201,6 +201,8 @@ fn faulty_settings_are_refused_without_showing_a_key() {
         (&["--accounts", "{ hunter2 = 'research' }"], "give each account as"),
         (&["--fetch-pins", "docs.test:81=127.0.0.1"], "no port"),
         (&["--plans", "{ pro = { searches_per_turn = 0 } }"], "pro.searches_per_turn"),
+        (&["--plans", "{ dev = { max_stored_bytes = 'lots' } }"], "dev.max_stored_bytes"),
+        (&["--plans", "{ dev = { max_stored_bytes = -1 } }"], "dev.max_stored_bytes"),
         (&["--plan", "gold"], "only dev, pro"),
         (&["--plans", "{ dev = { serches = [] } }"], "serches"),
         (&["--plans", "{ dev = { searches = [{ count = 1, seconds = 0 }] } }"], "seconds is 0"),

@@ -1,0 +1,144 @@
+//! Adds up what some records hold, each blob once. A change costs only the blobs that come or go.
+//!
+//! Invariant: a blob's `references` are the records that have it as their root, and the links to it
+//! from the nodes that have been opened.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+
+use super::nodes::Digest;
+use super::{Blob, BlobStore, is_damage};
+
+/// The least that a blob counts as, and what a record does. So a cap also bounds how many there are,
+/// and with that the size of the database and of this tally.
+const SMALLEST_BLOB: u32 = 4 << 10;
+const RECORD: u64 = 1 << 10;
+
+/// A record's kind and id.
+pub(super) type Key = (String, String);
+
+#[derive(Clone)]
+pub(super) struct Holding {
+    /// The handle lets it be read once more, to be counted out, after its record has gone.
+    pub root: Option<Blob>,
+    /// In milliseconds.
+    pub expires_at: Option<i64>,
+}
+
+/// The blobs of a batch that has yet to commit: the length of each one's frame, and its links.
+pub(super) type Unpublished = HashMap<Digest, (u32, Vec<Digest>)>;
+
+struct Count {
+    references: u64,
+    bytes: u32,
+    is_opened: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub bytes: u64,
+    /// A read has failed, so it may be wrong and should be made afresh.
+    pub is_in_doubt: bool,
+    records: HashMap<Key, Holding>,
+    expiries: BTreeSet<(i64, Key)>,
+    blobs: HashMap<Digest, Count>,
+}
+
+impl Tally {
+    /// Gives what the record held before.
+    pub fn replace(
+        &mut self,
+        key: &Key,
+        new: Option<Holding>,
+        fresh: &Unpublished,
+    ) -> Option<Holding> {
+        let old = self.records.remove(key);
+        if let Some(moment) = old.as_ref().and_then(|old| old.expires_at) {
+            self.expiries.remove(&(moment, key.clone()));
+        }
+        // In before out, so that what the two share is not walked.
+        if let Some(new) = new {
+            self.bytes += RECORD;
+            new.root.iter().for_each(|root| self.count_in(root, fresh));
+            self.expiries.extend(new.expires_at.map(|moment| (moment, key.clone())));
+            self.records.insert(key.clone(), new);
+        }
+        if let Some(old) = &old {
+            self.bytes -= RECORD;
+            old.root.iter().for_each(|root| self.count_out(root, fresh));
+        }
+        old
+    }
+
+    pub fn next_expiry(&self) -> Option<i64> {
+        self.expiries.first().map(|(moment, _)| *moment)
+    }
+
+    pub fn expire(&mut self, now: i64) {
+        while let Some((_, key)) = self.expiries.first().filter(|it| it.0 <= now).cloned() {
+            self.replace(&key, None, &Unpublished::new());
+        }
+    }
+
+    fn count_in(&mut self, root: &Blob, fresh: &Unpublished) {
+        let (store, mut pending) = (root.store(), vec![root.digest()]);
+        while let Some(digest) = pending.pop() {
+            if let Some(count) = self.blobs.get_mut(&digest) {
+                count.references += 1;
+            } else if !store.0.parcels.lock().contains(&digest) {
+                let found = store.frame_len(digest, fresh).and_then(|len| {
+                    pending.extend(store.links(digest, fresh)?);
+                    Ok(len)
+                });
+                // Damage would only be met again.
+                self.is_in_doubt |= found.as_ref().is_err_and(|error| !is_damage(error));
+                let (is_opened, bytes) = (found.is_ok(), found.unwrap_or(0).max(SMALLEST_BLOB));
+                self.bytes += u64::from(bytes);
+                self.blobs.insert(digest, Count { references: 1, bytes, is_opened });
+            }
+        }
+    }
+
+    fn count_out(&mut self, root: &Blob, fresh: &Unpublished) {
+        let mut pending = vec![root.digest()];
+        while let Some(digest) = pending.pop() {
+            let Entry::Occupied(mut count) = self.blobs.entry(digest) else { continue };
+            count.get_mut().references -= 1;
+            if count.get().references > 0 {
+                continue;
+            }
+            let Count { bytes, is_opened, .. } = count.remove();
+            self.bytes -= u64::from(bytes);
+            if is_opened {
+                let links = root.store().links(digest, fresh);
+                self.is_in_doubt |= links.is_err();
+                pending.extend(links.unwrap_or_default());
+            }
+        }
+    }
+}
+
+impl BlobStore {
+    fn frame_len(&self, digest: Digest, fresh: &Unpublished) -> io::Result<u32> {
+        match fresh.get(&digest) {
+            Some((len, _)) => Ok(*len),
+            None => Ok(self.archive()?.locate(digest)?.ok_or_else(|| digest.missing())?.len),
+        }
+    }
+
+    fn links(&self, digest: Digest, fresh: &Unpublished) -> io::Result<Vec<Digest>> {
+        match fresh.get(&digest) {
+            Some((_, links)) => Ok(links.clone()),
+            None if digest.is_node => Ok(digest.split(&self.archive()?.read(digest)?)?.0),
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Blob {
+    /// Says that this is the root of a parcel, which is the server's and counts against nobody.
+    pub fn mark_as_parcel(&self) {
+        self.store().0.parcels.lock().insert(self.digest());
+    }
+}
