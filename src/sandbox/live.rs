@@ -87,6 +87,7 @@ impl Live {
             None => Tree::new(quota, world.clock(), node.blobs.clone()),
         };
         tree.mount(commands());
+        tree.metered_by(sandbox.account.meter.clone());
         tree.watched_by(sandbox.watches.clone());
 
         let editions = Editions::new(node.clone(), world.metering(), value);

@@ -4,6 +4,7 @@ use std::io::{self, Cursor};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::TryStreamExt;
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::either::Either;
@@ -173,9 +174,15 @@ impl Tool for GetFile {
             (HomePath::new(&self.file_path)?, call.sandbox_named(&self.sandbox_id)?);
         let mimetype = mime_guess::from_path(path.name()).first_or_octet_stream();
         let mut file = json!({ "name": path.name(), "mimetype": mimetype.essence_str() });
-        let download = if call.caller.wants_file_urls {
-            let artifact =
-                sandbox.publish(path.as_str(), ExpiresIn::try_from(URL_SECONDS)?).await?;
+        let publishing = sandbox.publish(path.as_str(), ExpiresIn::try_from(URL_SECONDS)?);
+        let artifact =
+            match OptionFuture::from(call.caller.wants_file_urls.then_some(publishing)).await {
+                // An account with no room for a URL must still be able to read its files.
+                Some(Err(Error::QuotaExceeded(_))) => None,
+                published => published.transpose()?,
+            };
+        let has_url = artifact.is_some();
+        let download = if let Some(artifact) = artifact {
             let download = call.belljar().download_artifact(&artifact.id, None).await?;
             file["s3url"] = call.caller.public_url.publishing(artifact).url.into();
             download
@@ -184,7 +191,7 @@ impl Tool for GetFile {
         };
         if download.size <= MAX_INLINE_FILE {
             file["content"] = BASE64_STANDARD.encode(download.into_bytes().await?).into();
-        } else if !call.caller.wants_file_urls {
+        } else if !has_url {
             return Err(Error::TooLarge(format!(
                 "{path} has {} bytes, and this action returns at most {MAX_INLINE_FILE}; compress or split it, or \
                  download it from GET /v1/sandboxes/{{id}}/files/{{path}}",

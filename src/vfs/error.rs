@@ -39,6 +39,10 @@ pub enum FsError {
     DiskQuota,
     #[error("the sandbox is at its limits.files")]
     FileQuota,
+    #[error(
+        "the account is at its plan's max_stored_bytes; delete checkpoints, artifacts, sandboxes or files first"
+    )]
+    AccountFull,
     #[error("the host's disk is full")]
     HostFull,
     #[error("the host could not read or write its storage")]

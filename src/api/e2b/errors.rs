@@ -21,7 +21,7 @@ pub(super) fn inside_sandbox(error: ApiError) -> ApiError {
     let (status, message) = (error.status, error.message());
     match error.cause {
         Cause::NoSandbox => unavailable(message),
-        Cause::File(FsError::DiskQuota | FsError::FileQuota) => {
+        Cause::File(FsError::DiskQuota | FsError::FileQuota | FsError::AccountFull) => {
             ApiError::new(StatusCode::INSUFFICIENT_STORAGE, "storage_full", message)
         }
         Cause::File(FsError::Denied) => {

@@ -23,7 +23,9 @@ pub fn errno(error: FsError) -> Errno {
         FsError::TooManyLinks => Errno::Mlink,
         FsError::Busy => Errno::Busy,
         FsError::Invalid => Errno::Inval,
-        FsError::DiskQuota | FsError::FileQuota | FsError::HostFull => Errno::Nospc,
+        FsError::DiskQuota | FsError::FileQuota | FsError::AccountFull | FsError::HostFull => {
+            Errno::Nospc
+        }
         FsError::HostFailure | FsError::Damaged => Errno::Io,
     }
 }
