@@ -9,7 +9,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,10 +56,7 @@ def log_file() -> bytes:
 
 
 def in_sandbox(server: Server, sandbox: str, command: str) -> str:
-    execution = server.call("POST", f"{sandbox}/run", {"language": "bash", "code": command})
-    if execution["status"] != "ok":
-        raise AssertionError(f"{command}: {execution}")
-    return str(execution["stdout"])
+    return server.output_of(sandbox, command, "bash")
 
 
 def natively(folder: str, command: str) -> str:
@@ -88,13 +84,9 @@ def compare(job: Job, ours: Callable[[str], str], theirs: Callable[[str], str]) 
 def growth_while_streaming(server: Server) -> bool:
     sandbox = server.create_sandbox()
     in_sandbox(server, sandbox, "true")
-    before = most = server.own_bytes()
-    streaming = threading.Thread(target=in_sandbox, args=(server, sandbox, JOBS[-1].command))
-    streaming.start()
-    while streaming.is_alive():
-        most = max(most, server.own_bytes())
-        time.sleep(0.005)
-    growth = (most - before) / 1e6
+    with server.watching_memory() as readings:
+        in_sandbox(server, sandbox, JOBS[-1].command)
+    growth = (max(readings) - readings[0]) / 1e6
     print(f"\nWhile 1 GiB streamed, the server grew by {growth:.1f} MB (target: {GROWTH_TARGET_MB}).")
     return growth < GROWTH_TARGET_MB
 

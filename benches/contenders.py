@@ -36,11 +36,11 @@ def library(name: str, *command: str) -> Iterator[Contender]:
 
     def take(job: Job, count: int, rest: float) -> list[Sample]:
         order = {"code": job.code, "is_new": job.is_new, "count": count, "rest_seconds": rest}
-        print(json.dumps(order), file=process.stdin, flush=True)
-        assert process.stdout
-        return [Sample(*sample) for sample in json.loads(process.stdout.readline())]
+        print(json.dumps(order), file=timer.stdin, flush=True)
+        assert timer.stdout
+        return [Sample(*sample) for sample in json.loads(timer.stdout.readline())]
 
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as timer:
         yield Contender(name, take)
 
 

@@ -22,7 +22,7 @@ def native(*, is_new: bool) -> Iterator[Run]:
 
     def run(code: str) -> str:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(code, namespace)
+            exec(code, namespace)  # noqa: S102 - the benchmark's own code.
         return printed.getvalue()
 
     yield run

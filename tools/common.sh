@@ -19,6 +19,13 @@ once() {
     echo "$key" >"$folder/.key"
 }
 
+# from_apt PROGRAM: installs the package of that name, unless the program is there.
+from_apt() {
+    command -v "$1" >/dev/null && return
+    apt-get update --quiet
+    apt-get install --yes --quiet --no-install-recommends "$1"
+}
+
 install_python_tools() {
     python3 -m venv "$1"
     "$1/bin/pip" install --quiet --requirement tools/requirements.txt

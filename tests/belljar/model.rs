@@ -45,7 +45,9 @@ struct World {
 
 async fn open(folder: &std::path::Path) -> Belljar {
     // So that unloading happens too, at moments of its own choosing.
-    Belljar::open(folder, Config { memory_budget: 4 << 20, ..Config::default() }).await.unwrap()
+    Belljar::open(folder, Config { unload_after: std::time::Duration::ZERO, ..Config::default() })
+        .await
+        .unwrap()
 }
 
 async fn stdout(sandbox: &Sandbox, language: Language, code: String) -> String {

@@ -1,1 +1,138 @@
 //! A node under more load than it has room for.
+
+use std::net::TcpStream;
+
+use serde_json::json;
+
+use crate::support::{Sandbox, Server, eventually, text};
+
+const SHORTAGE: &str = "the server's memory budget";
+
+/// Takes up to so many megabytes, in a call that lasts until the result is dropped.
+fn hoard(sandbox: &Sandbox, megabytes: u32) -> TcpStream {
+    let code = format!(
+        "import contextlib, time\nhoard = []
+with contextlib.suppress(MemoryError):
+    for _ in range({megabytes}): hoard.append(b'x' * 1_000_000)
+open('full', 'w').close(); time.sleep(3000)"
+    );
+    let body = json!({ "code": code, "timeout": 3600 }).to_string();
+    let call = sandbox.server.open("POST", &format!("{}/run", sandbox.path), &[], &body);
+    sandbox.wait_for_file("full");
+    call
+}
+
+#[test]
+fn growth_past_the_budget_is_refused_by_name_and_the_context_survives() {
+    let server = Server::with(&["--memory-budget", "200MB"]);
+    let sandbox = server.sandbox();
+    let execution = sandbox.python("kept = 1\nbytes(300_000_000)");
+    assert_eq!(execution["error"]["name"], "MemoryError");
+    assert!(text(&execution["error"]["message"]).contains(SHORTAGE), "{execution}");
+
+    let caught = sandbox.python("try: bytes(300_000_000)\nexcept MemoryError: print(kept)");
+    assert_eq!((text(&caught["status"]), text(&caught["stdout"])), ("ok", "1\n"));
+    assert!(text(&caught["stderr"]).contains(SHORTAGE), "{caught}");
+    assert_eq!(sandbox.python("len(bytes(100_000_000))")["stderr"], "");
+}
+
+#[test]
+fn a_seeded_guest_cannot_catch_a_shortage_and_go_on_differently() {
+    let server = Server::with(&["--memory-budget", "200MB"]);
+    let sandbox = server.sandbox_with(json!({ "seed": 1 }));
+    let execution = sandbox.python("try: bytes(300_000_000)\nexcept MemoryError: print('caught')");
+    assert_eq!((text(&execution["status"]), text(&execution["stdout"])), ("crashed", ""));
+    assert!(text(&execution["error"]["message"]).contains(SHORTAGE), "{execution}");
+}
+
+#[test]
+fn idle_sandboxes_make_way_for_a_busy_one_and_lose_nothing() {
+    let server = Server::with(&["--memory-budget", "300MB"]);
+    let (idle, busy) = (server.sandbox(), server.sandbox());
+    idle.eval("python", "ballast = b'x' * 150_000_000");
+    assert_eq!(idle.info()["in_memory"], true);
+    assert_eq!(busy.eval("python", "len(b'y' * 200_000_000)"), "200000000");
+    assert_eq!(idle.info()["in_memory"], false);
+    assert_eq!(idle.eval("python", "ballast.count(b'x')"), "150000000");
+}
+
+#[test]
+fn one_that_has_taken_everything_is_ended_for_one_that_wants_its_share() {
+    let server = Server::with(&["--memory-budget", "320MB"]);
+    let (greedy, modest) = (server.sandbox(), server.sandbox());
+    let _call = hoard(&greedy, 900);
+
+    // A little fits in what is kept back, and more than a share is not worth another's variables.
+    assert_eq!(modest.eval("python", "len(b'y' * 5_000_000)"), "5000000");
+    assert_eq!(modest.python("bytes(200_000_000)")["error"]["name"], "MemoryError");
+    assert_eq!(greedy.output_of("pgrep -c context"), "1\n");
+
+    assert_eq!(modest.eval("python", "len(b'y' * 100_000_000)"), "100000000");
+    let execution = greedy.python("'hoard' in globals()");
+    assert_eq!(execution["result"]["text/plain"], "False");
+    assert_eq!(greedy.names(""), ["full"]);
+}
+
+#[test]
+fn pages_that_nobody_asked_for_cannot_take_the_node_past_its_budget() {
+    let server = Server::with(&["--memory-budget", "24MB"]);
+    let sandbox = server.sandbox();
+    let execution = sandbox.python(
+        "import numpy; from _belljar.heap import view
+while True: numpy.asarray(view(48 << 20, 120 << 20))[::4096] += 0",
+    );
+    assert_eq!(execution["status"], "crashed", "{execution}");
+    assert!(text(&execution["error"]["message"]).contains(SHORTAGE), "{execution}");
+    assert_eq!(sandbox.eval("python", "1 + 1"), "2");
+}
+
+#[test]
+fn with_no_room_a_call_gets_503_and_runs_once_there_is_some() {
+    let server = Server::with(&["--memory-budget", "32MB"]);
+    let sleep = json!({ "language": "bash", "code": "sleep 3000 &>/dev/null &" });
+    let mut sleepers = Vec::new();
+    let refusal = loop {
+        sleepers.push(server.sandbox());
+        assert!(sleepers.len() < 500, "nothing was refused");
+        // A sandbox with a job cannot leave memory, and a file this small stays there with it.
+        let sandbox = sleepers.last().unwrap();
+        sandbox.put("ballast", crate::support::noise(1, 400_000));
+        let reply = sandbox.try_run(sleep.clone());
+        if reply.status != 200 {
+            break reply;
+        }
+    };
+    refusal.assert_error(503, "busy", "did not run");
+    assert!(refusal.headers.contains_key("retry-after"));
+    assert_eq!(server.get("/healthz").status, 200);
+
+    let last = sleepers.pop().unwrap();
+    sleepers.iter().for_each(|sandbox| drop(server.delete(&sandbox.path)));
+    eventually("room", || last.try_run(json!({ "code": "1" })).status == 200);
+}
+
+#[test]
+fn a_context_that_was_kept_ready_is_as_new_as_any() {
+    let server = Server::start();
+    let code = "import numpy, os, random, sqlite3, sys
+print([name for name in globals() if name[0] != '_'], os.getpid(), os.environ['OWN'], sys._getframe().f_code.co_filename)
+print(random.random(), numpy.random.random(), *sqlite3.connect('').execute('select random()').fetchone())
+left = numpy.ones(99); os.environ['LEFT']";
+    let mut numbers = std::collections::HashSet::new();
+    let mut firsts = Vec::new();
+    for round in 0..30 {
+        let sandbox = server.sandbox_with(json!({ "env": { "OWN": "own" } }));
+        let execution = sandbox.python(code);
+        assert_eq!(execution["error"]["name"], "KeyError");
+        let (first, drawn) = text(&execution["stdout"]).split_once('\n').unwrap();
+        assert!(drawn.split_whitespace().all(|it| numbers.insert(it.to_owned())), "{drawn}");
+        firsts.push(first.to_owned());
+        sandbox.eval("python", "os.environ['LEFT'] = 'behind'");
+        if round % 10 == 9 {
+            sandbox.pause();
+            assert_eq!(sandbox.eval("python", "int(left.sum())"), "99");
+        }
+    }
+    // The first of all was started afresh.
+    assert!(firsts.iter().all(|it| *it == firsts[0]), "{firsts:?}");
+}

@@ -75,7 +75,7 @@ fn on_expiry_can_pause_in_place_of_deleting() {
 
 #[test]
 fn over_the_budget_the_least_recently_used_leave_memory_unless_they_have_jobs() {
-    let server = Server::with(&["--memory-budget", "230MB"]);
+    let server = Server::with(&["--memory-budget", "306MB"]);
     let sandboxes: Vec<_> = (0..5).map(|_| server.sandbox()).collect();
     let fill = |number: usize| {
         remember(&sandboxes[number], number as u32);
