@@ -32,6 +32,6 @@ mod vfs;
 pub use guest::{Event, MimeBundle, MimeData, Observer, Stdin};
 pub use packages::IndexUrl;
 pub use sandbox::*;
-pub use setup::{Runtime, SetupError};
+pub use setup::{Runtime, SetupError, SetupHelper};
 pub use store::{Damage, Verification};
 pub use vfs::FsError;

@@ -16,7 +16,7 @@ use http_body_util::BodyExt;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) async fn linger(request: Request) -> Request {
+pub(super) fn linger(request: Request) -> Request {
     // Such a client sends nothing until we first read.
     let is_sending = !request.headers().contains_key(EXPECT);
     request.map(|body| Body::new(Lingering { body, is_sending }))

@@ -8,6 +8,7 @@ mod attachment;
 mod checkpoints;
 mod client;
 mod composio;
+mod connections;
 mod console;
 mod e2b;
 mod error;
@@ -15,8 +16,11 @@ mod events;
 mod extract;
 mod files;
 mod health;
+mod intake;
 mod linger;
 mod mcp;
+mod metrics;
+mod observe;
 mod openapi;
 mod run;
 mod sandboxes;
@@ -24,20 +28,32 @@ mod streaming;
 mod tools;
 mod turns;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use axum::middleware::{from_fn, from_fn_with_state, map_request};
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, delete, get, post};
 use axum::{Extension, Router};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::access::Access;
 use self::client::Anyone;
+pub use self::connections::Bounds;
+use self::connections::Connections;
+use self::intake::Intake;
 pub use self::mcp::stdio::serve_stdio;
+use self::metrics::Metrics;
 use crate::sandbox::Belljar;
 use crate::tools::PublicUrl;
 
+/// The largest body that is read whole.
+pub const MAX_BODY: usize = extract::MAX_BODY;
+
 pub struct Settings {
+    pub bounds: Bounds,
+    /// The store's folder.
+    pub data: PathBuf,
     pub access: Access,
     pub public_url: Option<PublicUrl>,
     /// How long an MCP session lasts with no request and no open stream.
@@ -46,8 +62,17 @@ pub struct Settings {
     pub stopping: CancellationToken,
 }
 
-pub fn router(belljar: Belljar, settings: Settings) -> Router {
-    let Settings { access, public_url, session_timeout, stopping } = settings;
+/// Until [`Settings::stopping`], and then until the requests that are under way have ended.
+pub async fn serve(listener: TcpListener, belljar: Belljar, settings: Settings) {
+    let (connections, stopping) = (Connections::new(settings.bounds), settings.stopping.clone());
+    let router = router(belljar, connections.clone(), settings);
+    connections.serve(listener, router, stopping).await;
+}
+
+fn router(belljar: Belljar, connections: Connections, settings: Settings) -> Router {
+    let Settings { bounds, data, access, public_url, session_timeout, stopping } = settings;
+    let intake = Intake::new(bounds);
+    let metrics = Metrics::new(belljar.clone(), data, connections, intake.clone());
     let files = || get(files::get).put(files::put).delete(files::delete);
     let anyone = Anyone(belljar);
     let e2b = e2b::router(&anyone, &access);
@@ -92,6 +117,7 @@ pub fn router(belljar: Belljar, settings: Settings) -> Router {
         .route("/openapi.json", get(openapi::document))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))
+        .route("/metrics", get(metrics::scrape).layer(Extension(metrics.clone())))
         .merge(composio::router())
         .fallback(error::unknown_route)
         .method_not_allowed_fallback(error::wrong_method)
@@ -101,6 +127,7 @@ pub fn router(belljar: Belljar, settings: Settings) -> Router {
         .layer(from_fn_with_state(access, access::guard))
         .merge(e2b)
         .layer(from_fn(e2b::refuse_other_ports))
-        .layer(map_request(linger::linger))
+        .layer(from_fn_with_state(intake, intake::admit))
+        .layer(from_fn_with_state(metrics, observe::observe))
         .with_state(anyone)
 }

@@ -6,15 +6,17 @@ use tempfile::{NamedTempFile, TempPath};
 use tokio::signal::unix::{SignalKind, signal};
 use wasmtime::{Error, Result};
 
-use super::server::{Args, Server, Site};
+use super::block_on;
+use super::server::{Args, Prepared, Site};
 use crate::api::serve_stdio;
 use crate::sandbox::{Config, new_id, users_data_folder};
+use crate::tools::PublicUrl;
 
 /// Each client starts a process of its own, and a folder serves one at a time.
 const MOST_AT_ONCE: usize = 100;
 
-pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
-    let (ledger, folders) = match &args.data.data {
+pub(super) fn run(mut args: Args, config: Config) -> Result<()> {
+    let (root, folders) = match &args.data.data {
         Some(folder) => (folder.clone(), vec![folder.clone()]),
         None => {
             let shared = users_data_folder().join("mcp");
@@ -32,9 +34,12 @@ pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
         args.accounts.api_keys.push(key);
     }
     let public_url = args.public_url.clone();
-    let mut server =
-        Server::start(args, Site { default_address: "127.0.0.1:0", ledger, folders }, config)
-            .await?;
+    let site = Site { default_address: "127.0.0.1:0", root, folders };
+    block_on(converse(Prepared::new(args, site, config)?, public_url, &fragment))
+}
+
+async fn converse(prepared: Prepared, public_url: Option<PublicUrl>, fragment: &str) -> Result<()> {
+    let mut server = prepared.start().await?;
     let public_url = public_url
         .map_or_else(|| format!("http://{}", server.address).parse(), Ok)
         .map_err(Error::msg)?;
@@ -43,11 +48,11 @@ pub(super) async fn run(mut args: Args, config: Config) -> Result<()> {
     writeln!(link, "{}/{fragment}", public_url.as_str())?;
     let path = server.folder.join("console");
     link.persist(&path)?;
-    eprintln!(
+    server.greet(&format!(
         "belljar is listening on http://{}, and the link to its console is in {}",
         server.address,
         path.display()
-    );
+    ));
     server.link = Some(TempPath::try_from_path(path)?);
     let (account, mut hang_up) = (server.default_account.clone(), signal(SignalKind::hangup())?);
     let conversation = async move {

@@ -1,7 +1,11 @@
 //! The `belljar` command.
 
 mod accounts;
+mod confinement;
+mod connections;
+mod helper;
 mod host_files;
+mod logs;
 mod mcp;
 mod packages;
 mod run;
@@ -11,12 +15,10 @@ mod settings;
 mod store;
 mod web;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 use wasmtime::error::Context;
 use wasmtime::{Error, Result};
 
@@ -60,6 +62,15 @@ struct Cli {
         value_name = "URL"
     )]
     npm_index: Option<String>,
+    /// How the log on standard error is written
+    #[arg(
+        long,
+        global = true,
+        env = "BELLJAR_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
+    log_format: logs::Format,
 }
 
 #[derive(Subcommand)]
@@ -83,24 +94,25 @@ enum Command {
         #[arg(long)]
         seeded: bool,
     },
+    /// What a server starts before it confines itself
+    #[command(hide = true)]
+    SetupHelper,
+    /// What that starts for each runtime
+    #[command(hide = true)]
+    SetupOne(helper::Build),
 }
 
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
-    let filter = EnvFilter::try_from_env("BELLJAR_LOG").unwrap_or_else(|_| "warn".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        .init();
     ExitCode::from(start().unwrap_or_else(|error| {
-        eprintln!("belljar: {error:#}");
+        logs::announce_failure(&error);
         OUR_FAILURE
     }))
 }
 
 fn start() -> Result<u8> {
     let cli: Cli = settings::parse()?;
+    logs::start(cli.log_format);
     let defaults = Config::default();
     let config = Config {
         cache: cli.cache.unwrap_or(defaults.cache),
@@ -109,22 +121,26 @@ fn start() -> Result<u8> {
         npm_index: index_url(cli.npm_index).context("--npm-index")?,
         ..defaults
     };
+    match cli.command {
+        Command::Run(args) => return block_on(run::run(args, config)),
+        Command::Store(args) => return store::run(args),
+        Command::Serve(args) => serve::serve(args, config),
+        Command::Mcp(args) => mcp::run(args, config),
+        Command::Packages(action) => block_on(packages::run(action, config)),
+        Command::Setup { runtimes, seeded } => block_on(setup(&runtimes, seeded, config)),
+        Command::SetupHelper => helper::serve(&config.cache),
+        Command::SetupOne(build) => build.run(&config.cache),
+    }
+    .map(|()| 0)
+}
+
+/// This starts the first threads.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Runtime::new()?;
-    let exit_code = runtime.block_on(async {
-        match cli.command {
-            Command::Run(args) => run::run(args, config).await,
-            Command::Serve(args) => serve::serve(args, config).await.map(|()| 0),
-            Command::Mcp(args) => mcp::run(args, config).await.map(|()| 0),
-            Command::Packages(action) => packages::run(action, config).await.map(|()| 0),
-            Command::Store(args) => store::run(args),
-            Command::Setup { runtimes, seeded } => {
-                setup(&runtimes, seeded, config).await.map(|()| 0)
-            }
-        }
-    });
+    let outcome = runtime.block_on(work);
     // A read of standard input may never return.
     runtime.shutdown_background();
-    exit_code
+    outcome
 }
 
 /// Not left to clap, which would quote a faulty address, password and all.

@@ -2,14 +2,18 @@
 
 use wasmtime::Result;
 
-use super::server::{Args, Server, Site};
+use super::block_on;
+use super::server::{Args, Prepared, Site};
 use crate::sandbox::Config;
 
-pub(super) async fn serve(args: Args, config: Config) -> Result<()> {
+pub(super) fn serve(args: Args, config: Config) -> Result<()> {
     let folder = args.data.path();
     let site =
-        Site { default_address: "127.0.0.1:7700", ledger: folder.clone(), folders: vec![folder] };
-    let server = Server::start(args, site, config).await?;
-    eprintln!("belljar is listening on http://{}", server.address);
-    server.run_until(std::future::pending()).await
+        Site { default_address: "127.0.0.1:7700", root: folder.clone(), folders: vec![folder] };
+    let prepared = Prepared::new(args, site, config)?;
+    block_on(async {
+        let server = prepared.start().await?;
+        server.greet(&format!("belljar is listening on http://{}", server.address));
+        server.run_until(std::future::pending()).await
+    })
 }

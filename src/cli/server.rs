@@ -7,7 +7,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use bytesize::ByteSize;
 use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
@@ -20,11 +19,13 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::Result;
 use wasmtime::error::Context;
 
+use super::confinement::{self, Network};
 use super::store::DataFolder;
-use super::{accounts, web};
-use crate::api::{self, Access, Settings};
+use super::{accounts, connections, logs, web};
+use crate::api::{self, Access, Bounds, Settings};
 use crate::sandbox::{Belljar, Config, Error, Limits, SaveMode, TurnTimes};
-use crate::setup::Runtime;
+use crate::setup::{Runtime, SetupHelper};
+use crate::tools::web::Web;
 use crate::tools::{Account, PublicUrl};
 
 /// Long enough to load a cached runtime, and short of any client's timeout.
@@ -80,10 +81,15 @@ pub(super) struct Args {
     /// The ceiling on limits.processes
     #[arg(long, env = "BELLJAR_MAX_PROCESSES", default_value_t = Limits::CEILINGS.processes, value_name = "N")]
     max_processes: u64,
+    /// Do without Landlock and seccomp
+    #[arg(long, env = "BELLJAR_UNCONFINED", value_parser = clap::builder::BoolishValueParser::new())]
+    unconfined: bool,
     #[command(flatten)]
     pub accounts: accounts::Args,
     #[command(flatten)]
     web: web::Args,
+    #[command(flatten)]
+    connections: connections::Args,
 }
 
 /// What differs between the two commands.
@@ -91,8 +97,21 @@ pub(super) struct Site {
     pub default_address: &'static str,
     /// For the store. It takes the first that is not in use.
     pub folders: Vec<PathBuf>,
-    /// The folder in which searches are counted.
-    pub ledger: PathBuf,
+    /// It is, or holds, each of those. Searches are counted in it.
+    pub root: PathBuf,
+}
+
+/// A server that has all that it needs from outside its wall, and is now behind that.
+pub(super) struct Prepared {
+    listener: std::net::TcpListener,
+    holders: Vec<accounts::Holder>,
+    web: Web,
+    config: Config,
+    folders: Vec<PathBuf>,
+    bounds: Bounds,
+    public_url: Option<PublicUrl>,
+    session_timeout: Duration,
+    gaps: Vec<String>,
 }
 
 pub(super) struct Server {
@@ -101,14 +120,18 @@ pub(super) struct Server {
     /// A file in the folder, which is removed before another process can have that.
     pub link: Option<TempPath>,
     pub default_account: Arc<Account>,
-    serving: JoinHandle<std::io::Result<()>>,
+    serving: JoinHandle<()>,
     stopping: CancellationToken,
     signals: [Signal; 2],
+    /// In its confinement.
+    gaps: Vec<String>,
 }
 
-impl Server {
-    pub async fn start(args: Args, site: Site, config: Config) -> Result<Self> {
-        let address = resolve(args.listen.as_deref().unwrap_or(site.default_address)).await?;
+impl Prepared {
+    /// The process must have one thread.
+    pub fn new(args: Args, site: Site, config: Config) -> Result<Self> {
+        logs::report_panics();
+        let address = connections::resolve(args.listen.as_deref().unwrap_or(site.default_address))?;
         let holders = args.accounts.holders(address.ip())?;
         let ceilings = Limits {
             memory: args.max_memory.0,
@@ -118,11 +141,14 @@ impl Server {
             processes: args.max_processes,
         };
         ceilings.check_ceilings()?;
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address}"))?;
-        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-        let web = Arc::new(args.web.web(&site.ledger)?);
+        // Before the limit on descriptors is raised, since some tools try to close every one.
+        let helper = SetupHelper::start(&std::env::current_exe()?, &config.cache, &site.root)
+            .context("cannot start the process that sets runtimes up")?;
+        let bounds = args.connections.bounds()?;
+        let listener =
+            connections::listen(address).with_context(|| format!("cannot listen on {address}"))?;
+        let search_url = args.web.search_url();
+        let web = args.web.web(&site.root)?;
         let config = Config {
             ceilings,
             max_sandboxes: args.max_sandboxes,
@@ -131,40 +157,76 @@ impl Server {
             turns: TurnTimes { hold: args.turn_hold, release: args.turn_release },
             save: args.save,
             setup_patience: Some(SETUP_PATIENCE),
-            setup_helper: Some(std::env::current_exe()?),
+            setup_helper: Some(helper),
             ..config
         };
-        let (belljar, folder) = open_first_free(&site.folders, config).await?;
-        tokio::spawn(prepare_all(belljar.clone()));
+        let gaps = match args.unconfined {
+            true => Vec::new(),
+            false => {
+                confinement::enter(&site.root, &config, Network::of(&config, &web, search_url))?
+            }
+        };
+        let (public_url, session_timeout, folders) =
+            (args.public_url, args.session_timeout, site.folders);
+        Ok(Self {
+            listener,
+            holders,
+            web,
+            config,
+            folders,
+            bounds,
+            public_url,
+            session_timeout,
+            gaps,
+        })
+    }
 
+    pub async fn start(self) -> Result<Server> {
+        let Self { listener, bounds, public_url, session_timeout, gaps, .. } = self;
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let (belljar, folder) = open_first_free(&self.folders, self.config).await?;
+
+        let web = Arc::new(self.web);
         let join = |it: accounts::Holder| {
             (Account::new(&belljar, &it.name, it.plan, web.clone()), it.keys)
         };
         let (access, stopping) =
-            (Access::new(holders.into_iter().map(join)), CancellationToken::new());
+            (Access::new(self.holders.into_iter().map(join)), CancellationToken::new());
         let default_account = access.accounts().next().cloned().context("there is no account")?;
-        let Args { public_url, session_timeout, .. } = args;
-        let router = api::router(
-            belljar,
-            Settings { access, public_url, session_timeout, stopping: stopping.clone() },
-        );
-        let address = listener.local_addr()?;
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving = axum::serve(listener, router)
-            .with_graceful_shutdown(stopping.clone().cancelled_owned());
-        Ok(Self {
+        let (address, listener) = (listener.local_addr()?, TcpListener::from_std(listener)?);
+        let settings = Settings {
+            bounds,
+            data: folder.clone(),
+            access,
+            public_url,
+            session_timeout,
+            stopping: stopping.clone(),
+        };
+        Ok(Server {
             address,
             folder: folder.clone(),
             link: None,
             default_account,
-            serving: tokio::spawn(serving.into_future()),
+            serving: tokio::spawn(api::serve(listener, belljar, settings)),
             stopping,
             signals,
+            gaps,
         })
+    }
+}
+
+impl Server {
+    /// This comes first on standard error, where programs look for the address.
+    pub fn greet(&self, greeting: &str) {
+        logs::announce(greeting);
+        if !self.gaps.is_empty() {
+            tracing::warn!("belljar is not fully confined: {}", self.gaps.join("; "));
+        }
     }
 
     /// Stops at a signal, or when `work` ends.
     pub async fn run_until(self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        tokio::spawn(prepare_all(self.default_account.belljar.clone()));
         let [mut terminate, mut interrupt] = self.signals;
         // It outlasts a signal, so that the calls which stopping interrupts are answered.
         let mut work = pin!(work.fuse());
@@ -209,12 +271,6 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
 fn seconds_or_none(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.trim().parse().ok().filter(|seconds| (0.0..=86_400.0).contains(seconds));
     seconds.map(|it: f64| Duration::from_secs_f64(it.abs())).ok_or("use 0 to 86400 seconds")
-}
-
-async fn resolve(listen: &str) -> Result<SocketAddr> {
-    let advice =
-        || format!("cannot listen on {listen}; give an address and a port, such as 127.0.0.1:7700");
-    tokio::net::lookup_host(listen).await.with_context(advice)?.next().with_context(advice)
 }
 
 /// One after another, so that the first is ready sooner. A call starts its own runtime at once.

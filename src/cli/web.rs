@@ -60,6 +60,11 @@ enum FetchMode {
 }
 
 impl Args {
+    /// None unless a provider's address is given.
+    pub fn search_url(&self) -> Option<Url> {
+        self.search_url.as_deref()?.parse().ok()
+    }
+
     /// Searches are counted in `ledger`, which is a folder.
     pub fn web(self, ledger: &Path) -> Result<Web> {
         let searcher = self.provider()?.map(|provider| {

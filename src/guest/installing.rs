@@ -6,7 +6,7 @@ use wasmtime_wasi::p1::types::{Errno, Error};
 use super::files::Kind;
 use super::messages::{self, Download, Offers, Reply};
 use super::process::Process;
-use crate::packages::{Installer, Offer, PackageName, Packages, Unavailable};
+use crate::packages::{Asker, Installer, Offer, PackageName, Packages, Unavailable};
 
 impl Process {
     pub(super) async fn find_package(
@@ -16,7 +16,8 @@ impl Process {
     ) -> Result<Reply, Error> {
         let system = self.member.system.clone();
         let packages = &system.provisions.as_ref().ok_or(Errno::Nosys)?.packages;
-        let found = self.wait_outside(memory, offers(packages, name)).await.map_err(Error::trap)?;
+        let finding = offers(packages, Asker::of(&system), name);
+        let found = self.wait_outside(memory, finding).await.map_err(Error::trap)?;
         Ok(found.ok_or(Errno::Intr)?.map_or_else(unavailable, Reply::Offers))
     }
 
@@ -34,7 +35,7 @@ impl Process {
         }
         let ino = open.node()?.ino;
         let copy = async {
-            let mut chunks = packages.fetch(&checked(&from)?, &file).await?;
+            let mut chunks = packages.fetch(Asker::of(&system), &checked(&from)?, &file).await?;
             let mut offset = 0;
             while let Some(chunk) = chunks.try_next().await? {
                 if let Err(error) = system.tree.lock().write(ino, offset, &chunk) {
@@ -55,7 +56,11 @@ impl Process {
     }
 }
 
-async fn offers(packages: &Packages, name: messages::PackageName) -> Result<Offers, Unavailable> {
+async fn offers(
+    packages: &Packages,
+    asker: Asker,
+    name: messages::PackageName,
+) -> Result<Offers, Unavailable> {
     let name = checked(&name)?;
     let message = |Offer { file, shelved, withdrawn, requires_python, tags }| messages::Offer {
         file,
@@ -64,7 +69,7 @@ async fn offers(packages: &Packages, name: messages::PackageName) -> Result<Offe
         requires_python,
         tags,
     };
-    let files = packages.offers(&name).await?.into_iter().map(message).collect();
+    let files = packages.offers(asker, &name).await?.into_iter().map(message).collect();
     Ok(Offers { files, has_index: packages.has_index(name.installer()) })
 }
 

@@ -83,9 +83,20 @@ impl From<wasmtime::Error> for End {
             }
             (_, Some(trap)) => Self::Crashed(trap.to_string(), Signal::SEGV),
             _ => {
-                tracing::warn!("a guest was stopped: {error:#}");
+                tracing::warn!("a guest was stopped: {}", without_guests_words(&error));
                 Self::aborted("it made a call that the host could not carry out")
             }
         }
     }
+}
+
+/// Other errors may quote what a guest sent. These hold only numbers and our own words.
+fn without_guests_words(error: &wasmtime::Error) -> String {
+    let cause = error.root_cause();
+    let is_safe = cause.is::<wiggle::GuestError>()
+        || cause.is::<rustix::io::Errno>()
+        || cause.is::<crate::vfs::FsError>()
+        || cause.downcast_ref().and_then(std::io::Error::raw_os_error).is_some();
+    let fixed = error.downcast_ref::<&str>().unwrap_or(&"a call of the host failed");
+    if is_safe { cause.to_string() } else { (*fixed).into() }
 }

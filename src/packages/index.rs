@@ -13,11 +13,12 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Client, ClientBuilder, Response, StatusCode, Url};
 use sha2::{Digest as _, Sha256, Sha512};
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::listing::{self, Digest, Listed};
-use super::{Chunks, Installer, PackageName, Unavailable};
+use super::turns::Turns;
+use super::{Asker, Chunks, Installer, PackageName, Unavailable};
 
 const MAX_PAGE: usize = 64 << 20;
 const PAGES_AT_ONCE: usize = 4;
@@ -43,6 +44,11 @@ pub fn client_builder() -> ClientBuilder {
     Client::builder().user_agent(concat!("belljar/", env!("CARGO_PKG_VERSION")))
 }
 
+/// Reads the roots of trust now, for a process that will not be able to.
+pub fn prepare_index_client() {
+    LazyLock::force(&CLIENT);
+}
+
 pub fn is_http(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
@@ -62,6 +68,12 @@ impl FromStr for IndexUrl {
     }
 }
 
+impl IndexUrl {
+    pub(crate) fn url(&self) -> &Url {
+        &self.0
+    }
+}
+
 impl fmt::Debug for IndexUrl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0.origin().ascii_serialization())
@@ -72,8 +84,8 @@ type Listing = Arc<[Listed]>;
 
 pub(super) struct Index {
     url: IndexUrl,
-    pages: Semaphore,
-    downloads: Semaphore,
+    pages: Turns,
+    downloads: Turns,
     /// The oldest comes first.
     recent: Mutex<VecDeque<(PackageName, Instant, Listing)>>,
 }
@@ -82,14 +94,18 @@ impl Index {
     pub fn new(url: IndexUrl) -> Arc<Self> {
         Arc::new(Self {
             url,
-            pages: Semaphore::new(PAGES_AT_ONCE),
-            downloads: Semaphore::new(DOWNLOADS_AT_ONCE),
+            pages: Turns::new(PAGES_AT_ONCE),
+            downloads: Turns::new(DOWNLOADS_AT_ONCE),
             recent: Mutex::default(),
         })
     }
 
     /// Empty if the index has no such package.
-    pub async fn listing(self: &Arc<Self>, name: &PackageName) -> Result<Listing, Unavailable> {
+    pub async fn listing(
+        self: &Arc<Self>,
+        asker: Asker,
+        name: &PackageName,
+    ) -> Result<Listing, Unavailable> {
         {
             let mut recent = self.recent.lock();
             recent.retain(|(_, read_at, _)| read_at.elapsed() < FRESH_FOR);
@@ -97,7 +113,8 @@ impl Index {
                 return Ok(listing.clone());
             }
         }
-        let reading = AbortOnDropHandle::new(NETWORK.spawn(self.clone().read_page(name.clone())));
+        let reading =
+            AbortOnDropHandle::new(NETWORK.spawn(self.clone().read_page(asker, name.clone())));
         let listing = reading.await.map_err(|_| fault("could not be read"))??;
         let mut recent = self.recent.lock();
         if recent.len() == REMEMBERED_PAGES {
@@ -107,8 +124,12 @@ impl Index {
         Ok(listing)
     }
 
-    async fn read_page(self: Arc<Self>, name: PackageName) -> Result<Listing, Unavailable> {
-        let _turn = self.pages.acquire().await;
+    async fn read_page(
+        self: Arc<Self>,
+        asker: Asker,
+        name: PackageName,
+    ) -> Result<Listing, Unavailable> {
+        let _turn = self.pages.take(asker).await;
         let mut url = self.url.0.clone();
         let mut path = url.path_segments_mut().expect("an HTTP address has a path");
         path.pop_if_empty().push(name.as_str());
@@ -135,10 +156,10 @@ impl Index {
         parsed.map(Into::into).map_err(|_| fault(&format!("has a malformed page for {name}")))
     }
 
-    pub fn download(self: &Arc<Self>, file: Listed) -> Chunks {
+    pub fn download(self: &Arc<Self>, asker: Asker, file: Listed) -> Chunks {
         let (index, (sender, mut receiver)) = (self.clone(), mpsc::channel(4));
         let sending = AbortOnDropHandle::new(NETWORK.spawn(async move {
-            if let Err(error) = index.send_file(&file, &sender).await {
+            if let Err(error) = index.send_file(asker, &file, &sender).await {
                 let _ = sender.send(Err(error)).await;
             }
         }));
@@ -151,10 +172,11 @@ impl Index {
 
     async fn send_file(
         &self,
+        asker: Asker,
         file: &Listed,
         sender: &mpsc::Sender<Result<Bytes, Unavailable>>,
     ) -> Result<(), Unavailable> {
-        let _turn = self.downloads.acquire().await;
+        let _turn = self.downloads.take(asker).await;
         let response = self.get(file.url.clone(), "*/*").await?;
         let mut response = response.error_for_status().map_err(|error| self.failure(error))?;
         let (mut sha256, mut sha512) = (Sha256::new(), Sha512::new());

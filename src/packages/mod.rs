@@ -7,6 +7,7 @@ mod index;
 mod listing;
 mod name;
 mod shelf;
+mod turns;
 
 use std::sync::Arc;
 
@@ -15,9 +16,10 @@ use futures_util::TryStreamExt;
 use futures_util::stream::{BoxStream, StreamExt};
 
 use self::index::Index;
-pub use self::index::{IndexUrl, client_builder, is_http};
+pub use self::index::{IndexUrl, client_builder, is_http, prepare_index_client};
 pub use self::name::{Installer, PackageName};
 pub use self::shelf::Shelf;
+pub use self::turns::Asker;
 
 /// Why a package could not be read. Guests see it, so it names no host path or address.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -65,11 +67,15 @@ impl Packages {
         }
     }
 
-    pub async fn offers(&self, name: &PackageName) -> Result<Vec<Offer>, Unavailable> {
+    pub async fn offers(
+        &self,
+        asker: Asker,
+        name: &PackageName,
+    ) -> Result<Vec<Offer>, Unavailable> {
         let shelved = self.shelf.files(name).await?;
         let mut offers: Vec<_> = match self.index(name.installer()) {
             None => Vec::new(),
-            Some(index) => match index.listing(name).await {
+            Some(index) => match index.listing(asker, name).await {
                 Ok(listing) => listing.iter().map(|listed| listed.offer.clone()).collect(),
                 // The shelf comes first, so it serves while the index is down.
                 Err(_) if !shelved.is_empty() => Vec::new(),
@@ -86,15 +92,20 @@ impl Packages {
     }
 
     /// What has come is not to be trusted until the stream has ended without an error.
-    pub async fn fetch(&self, name: &PackageName, file: &str) -> Result<Chunks, Unavailable> {
+    pub async fn fetch(
+        &self,
+        asker: Asker,
+        name: &PackageName,
+        file: &str,
+    ) -> Result<Chunks, Unavailable> {
         if let Some(chunks) = self.shelf.read(name, file).await? {
             return Ok(chunks);
         }
         let absent = || Unavailable(format!("that file of {name} is not on offer"));
         let index = self.index(name.installer()).ok_or_else(absent)?;
-        let listing = index.listing(name).await?;
+        let listing = index.listing(asker, name).await?;
         let listed = listing.iter().find(|listed| listed.offer.file == file).ok_or_else(absent)?;
-        let chunks = index.download(listed.clone());
+        let chunks = index.download(asker, listed.clone());
         let Some(intake) = &self.intake else { return Ok(chunks) };
         intake.write(name, file, chunks).await?;
         let kept = futures_util::stream::iter(intake.read(name, file).await.transpose());

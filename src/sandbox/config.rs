@@ -7,7 +7,7 @@ use etcetera::BaseStrategy;
 
 use super::{Limits, TurnTimes};
 use crate::packages::IndexUrl;
-use crate::setup::default_cache;
+use crate::setup::{SetupHelper, default_cache};
 
 /// Settings for a [`Belljar`](super::Belljar).
 #[derive(Debug, Clone)]
@@ -37,8 +37,8 @@ pub struct Config {
     pub show_progress: bool,
     /// How long a call waits for set-up. By default, as long as it takes.
     pub setup_patience: Option<Duration>,
-    /// A `belljar` binary to run set-up in, which keeps the compiler's memory out of this process.
-    pub setup_helper: Option<PathBuf>,
+    /// A process to run set-up in. This one then only reads the cache, and holds no compiler's memory.
+    pub setup_helper: Option<SetupHelper>,
 }
 
 /// When a sandbox's changes are saved.

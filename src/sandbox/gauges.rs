@@ -1,9 +1,10 @@
-//! What a sandbox is using now.
+//! What a sandbox is using now, and what the whole node is.
 
 use std::time::{Duration, Instant};
 
+use super::events::Counts;
 use super::files::blocking;
-use super::{Error, Sandbox};
+use super::{Belljar, Error, Sandbox};
 
 /// How long the processor is watched for.
 const SAMPLE: Duration = Duration::from_millis(100);
@@ -37,5 +38,39 @@ impl Sandbox {
             Ok(Gauges { processor, memory: system.memory.used(), disk })
         })
         .await?
+    }
+}
+
+/// Of every account.
+#[derive(Default)]
+pub(crate) struct Census {
+    pub in_memory: i64,
+    /// Out of memory, and not paused.
+    pub saved: i64,
+    pub paused: i64,
+    pub memory: u64,
+    pub memory_budget: u64,
+    pub executions: Counts,
+}
+
+impl Belljar {
+    pub(crate) fn census(&self) -> Census {
+        let mut census = Census { memory_budget: self.0.config.memory_budget, ..Census::default() };
+        let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
+        for sandbox in sandboxes.into_iter().filter(Sandbox::is_alive) {
+            let live = sandbox.standing().live.clone();
+            match live {
+                Some(live) => {
+                    census.in_memory += 1;
+                    census.memory += live.footprint();
+                }
+                None if sandbox.is_paused() => census.paused += 1,
+                None => census.saved += 1,
+            }
+        }
+        for account in self.0.accounts.lock().values() {
+            account.journal.tally.add_to(&mut census.executions);
+        }
+        census
     }
 }

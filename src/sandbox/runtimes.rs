@@ -1,8 +1,6 @@
 //! Prepares each runtime on first need, once, and apart from the others.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -71,37 +69,28 @@ impl Runtimes {
 fn start(runtime: Runtime, metering: Metering, saved: Option<Blob>, config: Config) -> Preparing {
     let (sender, receiver) = oneshot::channel();
     std::thread::spawn(move || {
-        let workplace = Workplace { cache: &config.cache, show_progress: config.show_progress };
-        let loaded = match (saved, &config.setup_helper) {
-            (Some(saved), _) => (workplace.revive(runtime, metering, &saved))
-                .map(|image| [(runtime.name(), Executable::Interpreter(image.into()))].into()),
-            (None, Some(helper)) => run_helper(helper, runtime, metering, &config.cache)
-                .and_then(|()| workplace.prepare(runtime, metering)),
-            (None, None) => workplace.prepare(runtime, metering),
-        };
-        let _ = sender.send(loaded.map(Arc::new));
+        let _ =
+            sender.send(build_and_load(runtime, metering, saved.as_ref(), &config).map(Arc::new));
     });
     let panicked = move |_| Err(SetupError { runtime, reason: "set-up panicked".into() });
     receiver.map(move |received| received.unwrap_or_else(panicked)).boxed().shared()
 }
 
-fn run_helper(
-    helper: &Path,
+fn build_and_load(
     runtime: Runtime,
     metering: Metering,
-    cache: &Path,
-) -> Result<(), SetupError> {
-    let mut command = Command::new(helper);
-    command
-        .args(["setup", runtime.name(), "--cache"])
-        .arg(cache)
-        .args((metering == Metering::Fuel).then_some("--seeded"))
-        .stdin(Stdio::null())
-        .stdout(Stdio::null());
-    let reason = match command.status() {
-        Ok(status) if status.success() => return Ok(()),
-        Ok(status) => format!("`belljar setup {}` failed ({status})", runtime.name()),
-        Err(error) => format!("cannot run `belljar setup`: {error}"),
+    saved: Option<&Blob>,
+    Config { cache, show_progress, setup_helper, .. }: &Config,
+) -> Result<Loaded, SetupError> {
+    let workplace =
+        Workplace { cache, show_progress: *show_progress, may_build: setup_helper.is_none() };
+    let load = || match saved {
+        Some(saved) => (workplace.revive(runtime, metering, saved))
+            .map(|image| [(runtime.name(), Executable::Interpreter(image.into()))].into()),
+        None => workplace.prepare(runtime, metering),
     };
-    Err(SetupError { runtime, reason })
+    match (load(), setup_helper) {
+        (Err(_), Some(helper)) => helper.build(runtime, metering, saved).and_then(|()| load()),
+        (loaded, _) => loaded,
+    }
 }

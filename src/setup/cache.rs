@@ -50,11 +50,12 @@ impl Key {
 
 pub(super) struct Cache {
     root: PathBuf,
+    may_build: bool,
 }
 
 impl Cache {
     /// Compiled code is loaded from here unchecked, so nobody else may be able to write here.
-    pub fn open(root: &Path) -> Result<Self> {
+    pub fn open(root: &Path, may_build: bool) -> Result<Self> {
         let shown = root.display();
         let created = DirBuilder::new().recursive(true).mode(0o700).create(root);
         created.with_context(|| {
@@ -73,7 +74,7 @@ impl Cache {
         if metadata.mode() & 0o077 != 0 {
             std::fs::set_permissions(root, PermissionsExt::from_mode(0o700))?;
         }
-        Ok(Self { root: std::path::absolute(root)? })
+        Ok(Self { root: std::path::absolute(root)?, may_build })
     }
 
     pub fn folder(&self, name: &str, key: &Key) -> PathBuf {
@@ -81,6 +82,7 @@ impl Cache {
     }
 
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
+        self.check_may_build()?;
         Ok(tempfile::tempdir_in(&self.root)?)
     }
 
@@ -96,6 +98,7 @@ impl Cache {
         if folder.exists() {
             return Ok(folder);
         }
+        self.check_may_build()?;
         let _lock = self.lock(name, progress)?;
         if folder.exists() {
             return Ok(folder);
@@ -115,6 +118,11 @@ impl Cache {
         File::open(&partial)?.sync_all()?;
         std::fs::rename(&partial, &folder)?;
         Ok(folder)
+    }
+
+    fn check_may_build(&self) -> Result<()> {
+        ensure!(self.may_build, "part of it is missing from the cache {}", self.root.display());
+        Ok(())
     }
 
     fn lock(&self, name: &str, progress: &Progress) -> Result<File> {

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wasmtime::Result;
 use wasmtime::error::Context;
+use wasmtime::{Result, ensure};
 
 use super::cache::Key;
 use super::{Job, Loaded, build_tree, compiled_name, files_under};
@@ -64,14 +64,41 @@ pub(super) fn prepare(job: &Job, recipe: &dyn Recipe, metering: Metering) -> Res
 
 /// The store gives only WebAssembly, so machine code still comes from nowhere but our compiler.
 pub(super) fn revive(job: &Job, saved: &Blob, metering: Metering) -> Result<Image> {
-    let (name, key) =
-        (format!("{}-saved", job.runtime.name()), Key::new().text(&saved.hash().to_hex()));
-    let folder = job.cache.entry(&name, &key, &job.progress, |folder| {
-        let _shown = job.progress.step("unpacking the version that a context was saved with");
-        Parcel::unpack(saved, folder)?;
-        write_hash(folder)
-    })?;
+    let folder = saved_entry(job, saved.hash(), |folder| Ok(Parcel::unpack(saved, folder)?))?;
     load(job, &folder, &folder, metering, (saved.hash(), None))
+}
+
+/// Whoever sent the files is not trusted, and must not get them in under another runtime's name.
+pub(super) fn adopt(
+    job: &Job,
+    saved: blake3::Hash,
+    files: &Path,
+    metering: Metering,
+) -> Result<()> {
+    let folder = saved_entry(job, saved, |folder| {
+        let (mut files, packed) = (files_under(files)?, tempfile::tempdir_in(folder)?);
+        files.sort_by_key(|file| !file.ends_with(WASM));
+        Parcel::write(INTERFACE, &files, packed.path())?;
+        ensure!(Parcel::load(packed.path())?.hash() == saved, "its files do not match their hash");
+        for file in files {
+            std::fs::rename(&file, folder.join(file.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
+    })?;
+    compile(job, &folder, metering).map(drop)
+}
+
+fn saved_entry(
+    job: &Job,
+    saved: blake3::Hash,
+    unpack: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let (name, key) = (format!("{}-saved", job.runtime.name()), Key::new().text(&saved.to_hex()));
+    job.cache.entry(&name, &key, &job.progress, |folder| {
+        let _shown = job.progress.step("unpacking the version that a context was saved with");
+        unpack(folder)?;
+        write_hash(folder)
+    })
 }
 
 fn load(

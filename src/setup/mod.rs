@@ -75,6 +75,31 @@ pub struct SetupError {
     pub(crate) reason: String,
 }
 
+/// A process that sets runtimes up for this one.
+#[derive(Clone)]
+pub struct SetupHelper(pub(crate) Arc<Builder>);
+
+type Builder = dyn Fn(Runtime, Metering, Option<&Blob>) -> Result<()> + Send + Sync;
+
+impl SetupHelper {
+    /// Puts the current build in the cache, or else a saved one. It blocks.
+    pub(crate) fn build(
+        &self,
+        runtime: Runtime,
+        metering: Metering,
+        saved: Option<&Blob>,
+    ) -> Result<(), SetupError> {
+        self.0(runtime, metering, saved)
+            .map_err(|error| SetupError { runtime, reason: format!("{error:#}") })
+    }
+}
+
+impl std::fmt::Debug for SetupHelper {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("SetupHelper")
+    }
+}
+
 struct Job {
     runtime: Runtime,
     cache: Arc<Cache>,
@@ -85,6 +110,8 @@ struct Job {
 pub(crate) struct Workplace<'a> {
     pub cache: &'a Path,
     pub show_progress: bool,
+    /// If not, whatever is missing from the cache is an error.
+    pub may_build: bool,
 }
 
 /// Each of these blocks.
@@ -108,16 +135,32 @@ impl Workplace<'_> {
         self.work(runtime, |job| interpreter::revive(job, saved, metering))
     }
 
+    /// Does the building of [`Self::revive`] from unpacked files, if they have the hash `saved`.
+    pub fn adopt(
+        &self,
+        runtime: Runtime,
+        metering: Metering,
+        saved: blake3::Hash,
+        files: &Path,
+    ) -> Result<(), SetupError> {
+        self.work(runtime, |job| interpreter::adopt(job, saved, files, metering))
+    }
+
     fn work<T>(
         &self,
         runtime: Runtime,
         work: impl FnOnce(&Job) -> Result<T>,
     ) -> Result<T, SetupError> {
         let progress = Progress::new(runtime.name(), self.show_progress).into();
-        let done = Cache::open(self.cache)
+        let done = Cache::open(self.cache, self.may_build)
             .and_then(|cache| work(&Job { runtime, cache: cache.into(), progress }));
         done.map_err(|error| SetupError { runtime, reason: format!("{error:#}") })
     }
+}
+
+/// Makes the cache's folder if it is not there, and makes it private.
+pub(crate) fn make_cache(folder: &Path) -> Result<()> {
+    Cache::open(folder, false).map(drop)
 }
 
 /// `$BELLJAR_CACHE`, or else `belljar` in the user's cache folder.

@@ -8,16 +8,16 @@ use serde_json::json;
 use tempfile::TempDir;
 use zip::write::SimpleFileOptions;
 
-use crate::support::{Sandbox, Server, belljar, text};
+use crate::support::{Sandbox, Server, belljar, eventually, text};
 
 const PURE: &str = "py3-none-any";
 const NATIVE: &str = "cp315-cp315-manylinux_2_28_x86_64";
 
 /// Laid out as a shelf is, which is also how an index that is only files is.
-struct Wheels(TempDir);
+pub struct Wheels(TempDir);
 
 impl Wheels {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let wheels = Self(tempfile::tempdir().unwrap());
         wheels.add("greeter", "1.0", PURE, &["words<2", "numpy"], "");
         wheels.add("words", "1.5", PURE, &[], "");
@@ -55,23 +55,34 @@ impl Wheels {
         path
     }
 
-    fn folder(&self) -> &str {
+    pub fn folder(&self) -> &str {
         self.0.path().to_str().unwrap()
     }
 
     fn serve(&self) -> Index {
+        let mut index = self.serve_with(&["-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]);
+        let port = index.greeting().split(' ').nth(5).unwrap().to_owned();
+        index.url = format!("http://operator:secret@127.0.0.1:{port}/pip");
+        index
+    }
+
+    /// `args` are Python's. The caller fills the address in.
+    pub fn serve_with(&self, args: &[&str]) -> Index {
         let mut server = Command::new("python3");
-        server.args(["-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]).current_dir(&self.0);
-        let mut process = server.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let greeting = BufReader::new(process.stdout.as_mut().unwrap()).lines().next();
-        let port = greeting.unwrap().unwrap().split(' ').nth(5).unwrap().to_owned();
-        Index { process, url: format!("http://operator:secret@127.0.0.1:{port}/pip") }
+        server.args(args).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::null());
+        Index { process: server.spawn().unwrap(), url: String::new() }
     }
 }
 
-struct Index {
+pub struct Index {
     process: Child,
-    url: String,
+    pub url: String,
+}
+
+impl Index {
+    pub fn greeting(&mut self) -> String {
+        BufReader::new(self.process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
 }
 
 impl Drop for Index {
@@ -260,4 +271,31 @@ fn real_packages_come_from_the_users_own_index_and_then_need_none() {
     let code = "import docopt, slugify\nslugify.slugify(docopt.docopt('usage: x NAME', ['Åre 2'])['NAME'])";
     assert_eq!(sandbox.eval("python", code), "'are-2'");
     assert_eq!(sandbox.eval("javascript", "require('is-odd')(3)"), "true");
+}
+
+#[test]
+fn a_sandbox_that_waits_for_many_pages_leaves_the_index_to_others() {
+    const SERVE: &str = "import http.server as h, time
+class Handler(h.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if 'stuck' in self.path:
+            with open('asked', 'a') as asked: asked.write('x')
+            time.sleep(600)
+        super().do_GET()
+server = h.ThreadingHTTPServer(('127.0.0.1', 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()";
+    let wheels = Wheels::new();
+    let mut index = wheels.serve_with(&["-c", SERVE]);
+    let server =
+        Server::with(&["--pip-index", &format!("http://127.0.0.1:{}/pip", index.greeting())]);
+    let (greedy, asked) = (server.sandbox(), wheels.0.path().join("asked"));
+    greedy.bash("for n in {1..6}; do pip install stuck$n &>> log & done");
+    eventually("a request", || asked.exists());
+
+    server.sandbox().output_of("pip install words");
+    // Each one that has been given up on has made room for another.
+    let sent = std::fs::read(asked).unwrap().len();
+    let given_up = greedy.output_of("grep -c 'in time' log || :").trim().parse::<usize>().unwrap();
+    assert!(sent <= given_up + 1, "{sent} were sent");
 }

@@ -23,7 +23,8 @@ pub fn belljar() -> Command {
     });
     let mut command = Command::new(BINARY);
     // Whoever runs the tests may have a shelf of their own.
-    command.env("BELLJAR_SHELF", "/nonexistent").current_dir(REPOSITORY).stdin(Stdio::null());
+    let shelf = concat!(env!("CARGO_TARGET_TMPDIR"), "/empty-shelf");
+    command.env("BELLJAR_SHELF", shelf).current_dir(REPOSITORY).stdin(Stdio::null());
     command
 }
 
@@ -86,11 +87,8 @@ impl Data {
         let mut lines =
             BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let greeting = lines.next().unwrap();
-        let address = greeting.split_once("http://").expect(&greeting).1.to_owned();
         std::thread::spawn(move || lines.for_each(|line| eprintln!("{line}")));
-        let agent =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        Server { process, address, agent, data: self.clone() }
+        Server::greeted(process, &greeting, self)
     }
 
     /// The exit code of `belljar store ACTION`, and all that it printed.
@@ -147,6 +145,14 @@ impl Server {
 
     pub fn spawn(command: &mut Command) -> Self {
         Data::new().serve_with(command)
+    }
+
+    pub fn greeted(process: Child, greeting: &str, data: &Data) -> Self {
+        let rest = greeting.split_once("http://").expect(greeting).1;
+        let address = rest.split(['"', '\n']).next().unwrap().to_owned();
+        let agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        Self { process, address, agent, data: data.clone() }
     }
 
     /// With SIGTERM. It must exit cleanly.

@@ -16,6 +16,7 @@ use rmcp::service::{PeerRequestOptions, RequestHandle};
 use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval_at};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::{Instrument, Span};
 
 use super::{Context, content, is_stateless};
 use crate::sandbox::time_until;
@@ -45,10 +46,11 @@ struct Dialog {
 }
 
 impl Underway {
-    pub fn start(call: Call) -> Self {
+    pub fn start(call: Call, span: Span) -> Self {
         let (questions, call) = (call.questions(), Arc::new(call));
         let own = call.clone();
-        let answering = AbortOnDropHandle::new(tokio::spawn(async move { own.answer().await }));
+        let answering = async move { own.answer().await }.instrument(span);
+        let answering = AbortOnDropHandle::new(tokio::spawn(answering));
         Self { call, answering, questions, started: Instant::now() }
     }
 

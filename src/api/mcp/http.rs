@@ -107,7 +107,9 @@ pub async fn serve(
         return Err(Error::QuotaExceeded(message).into());
     }
     let sandbox_id = sandbox_id.filter(|id| !id.is_empty());
-    request.extensions_mut().insert(Origin { public_url, sandbox_id, ended: ended.clone() });
+    let origin =
+        Origin { public_url, sandbox_id, ended: ended.clone(), span: tracing::Span::current() };
+    request.extensions_mut().insert(origin);
     let method = request.method().clone();
     let response = service.handle(request).await.map(Body::new);
     if method == Method::DELETE && response.status().is_success() {

@@ -16,6 +16,7 @@ use rmcp::model::{
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
 use self::attend::{Parked, Underway};
 use crate::tools::{
@@ -37,6 +38,8 @@ struct Origin {
     sandbox_id: Option<String>,
     /// The client has ended the conversation. rmcp would let its calls go on for some seconds.
     ended: Arc<CancellationToken>,
+    /// For the log, since rmcp serves a request in a task of its own.
+    span: Span,
 }
 
 struct Server {
@@ -136,7 +139,8 @@ impl ServerHandler for Server {
             },
             None => {
                 let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
-                Underway::start(Call::new(self.caller(&context)?, tool, arguments.into(), place))
+                let call = Call::new(self.caller(&context)?, tool, arguments.into(), place);
+                Underway::start(call, self.origin(&context)?.span.clone())
             }
         };
         let attending = underway.attend(&context, &self.parked);

@@ -40,8 +40,12 @@ pub async fn serve_stdio(account: Arc<Account>, public_url: PublicUrl) -> wasmti
     let inner = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_BODY);
     let transport =
         Stdio { inner, refusals, queue: Queue::default(), ended: CancellationToken::new() };
-    let stdio =
-        Some(Origin { public_url, sandbox_id: None, ended: transport.ended.clone().into() });
+    let stdio = Some(Origin {
+        public_url,
+        sandbox_id: None,
+        ended: transport.ended.clone().into(),
+        span: tracing::Span::none(),
+    });
     let server =
         Server { account, parked: Parked::default(), stdio, conversation: OnceLock::new() };
     match server.serve(transport).await {

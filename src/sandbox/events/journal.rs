@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::Notify;
 
+use super::tally::Tally;
 use crate::sandbox::now;
 
 /// Bytes of events.
@@ -24,6 +25,7 @@ const OVERHEAD: usize = 256;
 type Subject = Option<Arc<str>>;
 
 pub struct Journal {
+    pub tally: Tally,
     kept: Mutex<Kept>,
     changed: Arc<Notify>,
     /// Ids go on from the time of starting, so one from before a restart is lower than this.
@@ -60,7 +62,7 @@ pub struct Written {
 
 /// A sandbox's watchers are kept waiting for as long as there is one of these.
 pub struct Pen {
-    journal: Arc<Journal>,
+    pub(super) journal: Arc<Journal>,
     subject: Subject,
 }
 
@@ -79,7 +81,7 @@ impl Journal {
     pub fn new() -> Arc<Self> {
         let origin = Timestamp::now().as_microsecond().unsigned_abs();
         let kept = Mutex::new(Kept { newest: origin, ..Kept::default() });
-        Arc::new(Self { kept, changed: Arc::default(), origin })
+        Arc::new(Self { tally: Tally::default(), kept, changed: Arc::default(), origin })
     }
 
     pub fn pen(self: &Arc<Self>, sandbox: Option<&str>) -> Pen {

@@ -4,11 +4,13 @@ mod abridge;
 mod backlog;
 mod journal;
 mod recording;
+mod tally;
 mod text;
 
 pub use abridge::{abridged, without_middle};
 pub use journal::{Journal, Pen, Watcher};
 pub use recording::Recording;
+pub use tally::Counts;
 pub use text::TextDecoder;
 
 use super::{Belljar, Error, Sandbox};

@@ -9,9 +9,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::backlog::{BATCH, Backlog, Stream};
+use super::tally::language_of;
 use super::{Pen, abridged, without_middle};
 use crate::guest::{MimeBundle, MimeData, Observer, executor};
-use crate::sandbox::{Belljar, Execution, Sandbox};
+use crate::sandbox::{Belljar, Execution, Language, Sandbox};
 
 /// For all of a call's displays, and again for the value of its last expression.
 const DISPLAY_BYTES: usize = 3 << 20;
@@ -26,6 +27,7 @@ struct Transcript {
     this: Weak<Self>,
     pen: Pen,
     id: String,
+    language: Language,
     started: Instant,
     state: Mutex<State>,
 }
@@ -68,15 +70,20 @@ impl Belljar {
     ) -> Recording {
         let pen = sandbox.map_or_else(|| self.pen(), Sandbox::pen);
         let (id, started, state) = (pen.new_id().to_string(), Instant::now(), Mutex::default());
+        let arguments = abridged(arguments);
         let recording = Recording(Arc::new_cyclic(|this| Transcript {
             this: this.clone(),
             pen,
             id,
+            language: language_of(name, &arguments),
             started,
             state,
         }));
         let turn_id = sandbox.and_then(Sandbox::turn_id);
-        recording.write("call_started", json!({ "turn_id": turn_id, "via": via, "name": name, "arguments": abridged(arguments) }));
+        recording.write(
+            "call_started",
+            json!({ "turn_id": turn_id, "via": via, "name": name, "arguments": arguments }),
+        );
         recording
     }
 }
@@ -110,6 +117,7 @@ impl Recording {
     pub fn note_execution(&self, execution: &Execution) {
         let Execution { status, exit_code, result, error, files, context_reset, usage, .. } =
             execution;
+        self.0.pen.journal.tally.add(self.0.language, *status);
         let mut state = self.0.state.lock();
         let result = result.as_ref().map(|bundle| state.fit(bundle, DISPLAY_BYTES));
         let error = error.as_ref().map(|error| {

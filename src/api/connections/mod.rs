@@ -1,0 +1,143 @@
+//! Accepts connections, as many as fit, and closes those that hold a place for nothing.
+
+mod watch;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::serve::Listener;
+use futures_util::TryFutureExt;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::watch::{Watch, Watched};
+
+/// Past these too, callers wait in the kernel's queue.
+const SURPLUS_AT_ONCE: usize = 64;
+const SURPLUS_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What callers may hold.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub connections: usize,
+    /// Between requests.
+    pub idle: Duration,
+    /// For the whole of a request's head, and for any progress in its body or its reply.
+    pub stall: Duration,
+    /// Bytes, for all the bodies that are read whole.
+    pub body_budget: usize,
+}
+
+/// Marks a request whose connection is past the limit.
+#[derive(Clone, Copy)]
+pub(super) struct Surplus;
+
+#[derive(Clone)]
+pub(super) struct Connections {
+    pub bounds: Bounds,
+    places: Arc<Semaphore>,
+}
+
+impl Connections {
+    pub fn new(bounds: Bounds) -> Self {
+        Self { bounds, places: Semaphore::new(bounds.connections).into() }
+    }
+
+    pub fn open(&self) -> usize {
+        self.bounds.connections - self.places.available_permits()
+    }
+
+    fn are_crowded(&self) -> bool {
+        self.places.available_permits() == 0
+    }
+
+    /// Once `stopping`, it ends when the requests that are under way have.
+    pub async fn serve(
+        self,
+        mut listener: TcpListener,
+        router: Router,
+        stopping: CancellationToken,
+    ) {
+        let (tasks, surplus) = (TaskTracker::new(), Arc::new(Semaphore::new(SURPLUS_AT_ONCE)));
+        let accepting = async {
+            loop {
+                let (stream, _) = Listener::accept(&mut listener).await;
+                let (place, is_surplus) = tokio::select! {
+                    biased;
+                    place = self.places.clone().acquire_owned() => (place, false),
+                    place = surplus.clone().acquire_owned() => (place, true),
+                };
+                let (all, router, stopping) =
+                    (self.clone(), router.clone(), stopping.child_token());
+                tasks.spawn(async move {
+                    let (conversation, _place) =
+                        (all.converse(stream, router, is_surplus, stopping), place);
+                    if is_surplus {
+                        let _ = tokio::time::timeout(SURPLUS_PATIENCE, conversation).await;
+                    } else {
+                        conversation.await;
+                    }
+                });
+            }
+        };
+        stopping.run_until_cancelled(accepting).await;
+        drop(listener);
+        tasks.close();
+        tasks.wait().await;
+    }
+
+    async fn converse(
+        self,
+        stream: TcpStream,
+        router: Router,
+        is_surplus: bool,
+        stopping: CancellationToken,
+    ) {
+        let _ = stream.set_nodelay(true);
+        let (watch, router) = (Watch::new(), TowerToHyperService::new(router));
+        let service = service_fn(|mut request: Request<Incoming>| {
+            if is_surplus {
+                request.extensions_mut().insert(Surplus);
+            }
+            // Either body may outlast the other.
+            let (reading, replying) = (watch.busy(), watch.busy());
+            let replied = router.call(request.map(|body| holding(body, reading)));
+            replied.map_ok(|reply| reply.map(|body| holding(body, replying)))
+        });
+        let stream = TokioIo::new(Watched { stream, watch: watch.clone() });
+        let mut builder = http1::Builder::new();
+        let mut connection =
+            pin!(builder.keep_alive(!is_surplus).serve_connection(stream, service));
+        let mut overdue = pin!(watch.overdue(self.bounds, || self.are_crowded()));
+        tokio::select! {
+            biased;
+            _ = &mut connection => return,
+            () = &mut overdue => return,
+            () = stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+        }
+        let _ = connection.await;
+    }
+}
+
+/// The same body, size and all, which keeps `held` until it is dropped.
+pub(super) fn holding<B>(body: B, held: impl Send + 'static) -> Body
+where
+    B: http_body::Body<Data = bytes::Bytes, Error: Into<axum::BoxError>> + Send + 'static,
+{
+    Body::new(body.map_err(move |error| {
+        let _until_dropped = &held;
+        error
+    }))
+}

@@ -1,0 +1,115 @@
+//! The second wall: what is left to code that has escaped from wasmtime into a server.
+//!
+//! Invariant: it goes up while the process has one thread, so every later thread is behind it.
+
+#[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
+mod lookups;
+#[cfg(target_os = "linux")]
+mod syscalls;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use reqwest::Url;
+
+use crate::packages::{IndexUrl, prepare_index_client};
+use crate::sandbox::{Config, Error};
+use crate::setup::make_cache;
+use crate::tools::web::Web;
+
+/// What a server must still reach.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+struct Needs<'a> {
+    /// The only place that it may write to.
+    data: &'a Path,
+    cache: &'a Path,
+    shelf: &'a Path,
+    network: Network,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Network {
+    /// It only answers on the socket that it has.
+    None,
+    /// `has_local_names` if a host's name ends in `.local`, which DNS may not know.
+    Outgoing { has_local_names: bool },
+}
+
+impl Network {
+    pub fn of(config: &Config, web: &Web, search_url: Option<Url>) -> Self {
+        let indexes = config.pip_index.iter().chain(&config.npm_index).map(IndexUrl::url);
+        let urls: Vec<_> = indexes.chain(&search_url).collect();
+        if urls.is_empty() && web.searcher.is_none() && web.fetcher.is_none() {
+            return Self::None;
+        }
+        let mut names = urls.into_iter().filter_map(Url::domain);
+        Self::Outgoing { has_local_names: names.any(|name| name.ends_with(".local")) }
+    }
+}
+
+/// First makes or reads what could not be later. Gives what could not be enforced.
+pub(super) fn enter(data: &Path, config: &Config, network: Network) -> Result<Vec<String>, Error> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(data);
+    made.map_err(|cause| Error::Unopenable { folder: data.into(), cause })?;
+    // If either folder is unusable, that is reported where it is first used.
+    let _ = (make_cache(&config.cache), keep_sqlite_within(data));
+    if config.pip_index.is_some() || config.npm_index.is_some() {
+        prepare_index_client();
+    }
+    Ok(confine(&Needs { data, cache: &config.cache, shelf: &config.shelf, network }))
+}
+
+/// Confines this thread, and those that it starts. Gives what could not be enforced.
+#[cfg(target_os = "linux")]
+fn confine(needs: &Needs<'_>) -> Vec<String> {
+    use landlock::ABI;
+
+    use self::syscalls::Sockets;
+
+    let mut gaps = Vec::new();
+    let needs_daemon = lookups::needs_daemon(needs.network);
+    let landlock = files::restrict(needs).unwrap_or_else(|error| {
+        gaps.push(format!("Landlock failed ({error})"));
+        ABI::Unsupported
+    });
+    if landlock == ABI::Unsupported {
+        gaps.push("files are not protected, which needs Landlock (Linux 5.13)".into());
+    } else if landlock < ABI::V3 {
+        gaps.push("files that can be read can also be emptied, until Linux 6.2".into());
+    }
+    if files::is_within(needs.cache, needs.data) {
+        gaps.push("the cache can be written to, since it is inside the data folder".into());
+    }
+
+    // Unless Landlock can tell them apart, the resolver's socket comes with Docker's and D-Bus's.
+    let can_tell_apart = landlock >= ABI::V9;
+    let sockets = match needs.network {
+        Network::None => Sockets::None,
+        Network::Outgoing { .. } if can_tell_apart || needs_daemon => Sockets::InternetAndUnix,
+        Network::Outgoing { .. } => Sockets::Internet,
+    };
+    if needs_daemon && !can_tell_apart {
+        gaps.push("Unix sockets can be reached, since looking hosts up here needs one".into());
+    }
+    if let Err(error) = syscalls::restrict(sockets) {
+        gaps.push(format!("system calls are not filtered, since seccomp failed ({error})"));
+    }
+    gaps
+}
+
+#[cfg(not(target_os = "linux"))]
+fn confine(_: &Needs<'_>) -> Vec<String> {
+    vec!["nothing is enforced, since that needs Linux".into()]
+}
+
+/// SQLite would choose a folder for its temporary files that exists, and not one that it may use.
+/// The setting is the whole process's.
+fn keep_sqlite_within(data: &Path) -> rusqlite::Result<()> {
+    let any = rusqlite::Connection::open_in_memory()?;
+    any.pragma_update(None, "temp_store_directory", data.to_string_lossy())
+}
