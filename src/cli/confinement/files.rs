@@ -20,7 +20,7 @@ const WRITE: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
 
 /// What the kernel says of this process and its limits.
 const KERNEL_FOLDERS: [&str; 2] = ["/proc/self/fd", "/sys/fs/cgroup"];
-const KERNEL_FILES: [&str; 13] = [
+const KERNEL_FILES: [&str; 14] = [
     "/dev/urandom",
     "/proc/meminfo",
     "/proc/self/auxv",
@@ -33,6 +33,7 @@ const KERNEL_FILES: [&str; 13] = [
     "/proc/self/statm",
     "/proc/self/status",
     "/proc/sys/vm/max_map_count",
+    "/proc/sys/vm/overcommit_memory",
     "/sys/devices/system/cpu/online",
 ];
 

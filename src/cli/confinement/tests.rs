@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Needs, Network, confine, lookups};
+use super::{Needs, Network, confine, keep_sqlite_within, lookups};
 
 const ONLINE: Network = Network::Outgoing { has_local_names: false };
 
@@ -115,6 +115,16 @@ fn sockets_can_be_opened_only_for_the_web_or_an_index() {
         assert_walled(TcpListener::bind("127.0.0.1:0"));
         assert_walled(UnixStream::connect(&path));
         assert_walled(fs::read(machine.at("home/file")));
+    });
+}
+
+#[test]
+fn sqlite_can_spill_to_a_temporary_file() {
+    let machine = Machine::new();
+    keep_sqlite_within(&machine.at("data")).unwrap();
+    machine.confined("cache", Network::None, || {
+        let database = rusqlite::Connection::open(machine.at("data/database")).unwrap();
+        database.execute_batch("CREATE TEMP TABLE large AS SELECT randomblob(20000000)").unwrap();
     });
 }
 
