@@ -86,7 +86,9 @@ impl Fetcher {
                         Page::new(address, &format, &bytes)
                     });
                     let page = page.await;
-                    return page.map_err(|error| Error::Host(error.into()))?.map_err(failed);
+                    // Not the error, whose panic may quote the page.
+                    let panicked = |_| Error::Host("reading a page panicked".into());
+                    return page.map_err(panicked)?.map_err(failed);
                 }
             }
         }
