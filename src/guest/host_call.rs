@@ -16,6 +16,9 @@ use crate::vfs::Lock;
 
 const MAX_MESSAGE: usize = 32 << 20;
 
+/// An item can be two bytes of JSON, and takes dozens once parsed. Linux allows fewer arguments.
+const MAX_ITEMS: usize = 1 << 18;
+
 pub(super) fn add_to_linker(linker: &mut Linker<Process>) -> Result<()> {
     linker
         .func_wrap_async("host", "call", |caller, arguments| Box::new(call(caller, arguments)))?;
@@ -33,6 +36,8 @@ async fn call(
             process.console.note("a result or display of over 32 MiB was left out");
             process.console.with(|streams| streams.displays.truncated = true);
             Reply::Refused(format!("a message may have at most {MAX_MESSAGE} bytes"))
+        } else if has_too_many_items(message) {
+            Reply::Errno(Errno::TooBig.into())
         } else {
             match serde_json::from_slice(message) {
                 Ok(request) => match answer(process, memory, request).await {
@@ -52,6 +57,17 @@ async fn call(
         span(memory, reply, len)?.copy_from_slice(&std::mem::take(unread));
     }
     Ok(len.try_into()?)
+}
+
+/// Counts the commas that are outside strings.
+fn has_too_many_items(json: &[u8]) -> bool {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut separators = json.iter().filter(|&&byte| {
+        is_quoted ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        byte == b',' && !is_quoted
+    });
+    json.len() > 2 * MAX_ITEMS && separators.nth(MAX_ITEMS).is_some()
 }
 
 fn span(memory: &mut [u8], address: u32, len: usize) -> Result<&mut [u8]> {

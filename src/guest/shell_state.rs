@@ -48,7 +48,7 @@ pub(super) struct StateReader<'a> {
 
 impl ShellState {
     fn scripts(&self) -> (&[u8], &[u8]) {
-        let mut scripts = self.0.splitn(2, |byte| *byte == 0);
+        let mut scripts = self.0.split(|byte| *byte == 0);
         (scripts.next().unwrap_or_default(), scripts.next().unwrap_or_default())
     }
 

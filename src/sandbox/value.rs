@@ -1,5 +1,8 @@
 //! A sandbox at rest. The hash of its root is the `state_hash`.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::collections::BTreeMap;
 use std::io;
 
@@ -190,10 +193,11 @@ impl Value {
     }
 
     pub fn check_fits(&self, used: Quota, limits: Limits) -> Result<(), Error> {
+        let growth = self.variables().map(|(_, it)| it.growth).fold(0, u64::saturating_add);
         let needs = [
             ("disk", used.bytes, limits.disk),
             ("files", used.files, limits.files),
-            ("memory", self.variables().map(|(_, it)| it.growth).sum(), limits.memory),
+            ("memory", growth, limits.memory),
             ("processes", self.contexts.len() as u64, limits.processes),
         ];
         match needs.into_iter().find(|(_, needed, limit)| needed > limit) {

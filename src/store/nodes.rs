@@ -1,6 +1,9 @@
 //! Blobs that link to others. A node is its links and a payload, both encoded with postcard, so the
 //! store can walk a value without knowing what it is.
 
+#[cfg(test)]
+mod forgery;
+
 use std::fmt;
 use std::io;
 
@@ -104,17 +107,27 @@ impl Links {
         linked.collect::<io::Result<_>>().map(List::Grouped)
     }
 
+    /// Keys must ascend, so a list cannot be made huge by naming one group many times.
     pub fn list(&self, list: &List) -> io::Result<Vec<(u64, Blob)>> {
-        let groups = match list {
-            List::Short(entries) => {
-                return entries.iter().map(|&(key, link)| Ok((key, self.get(link)?))).collect();
+        let mut entries: Vec<(u64, Blob)> = Vec::new();
+        let mut add = |key, blob| {
+            if entries.last().is_some_and(|last| last.0 >= key) {
+                return Err(damaged("a list is out of order"));
             }
-            List::Grouped(groups) => groups,
+            entries.push((key, blob));
+            Ok(())
         };
-        let mut entries = Vec::new();
-        for &group in groups {
-            let (keys, links): (Vec<u64>, _) = self.get(group)?.open()?;
-            entries.extend(keys.into_iter().zip(links.0));
+        match list {
+            List::Short(short) => short.iter().try_for_each(|it| add(it.0, self.get(it.1)?))?,
+            List::Grouped(groups) => {
+                for &group in groups {
+                    let (keys, Self(blobs)): (Vec<u64>, _) = self.get(group)?.open()?;
+                    if keys.is_empty() || keys.len() != blobs.len() {
+                        return Err(damaged("a list has the wrong shape"));
+                    }
+                    keys.into_iter().zip(blobs).try_for_each(|(key, blob)| add(key, blob))?;
+                }
+            }
         }
         Ok(entries)
     }
@@ -127,5 +140,28 @@ impl Blob {
         let (links, payload) = digest.split(&bytes)?;
         let payload = postcard::from_bytes(payload).map_err(|_| digest.damaged())?;
         Ok((payload, Links(links.into_iter().map(|link| self.store().handle(link)).collect())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::store::{BlobStore, Durability, is_damage};
+
+    #[test]
+    fn a_list_that_repeats_itself_or_goes_backwards_is_damage() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = BlobStore::temporary(folder.path().into());
+        let group = store.save(Durability::Written, CancellationToken::new(), |batch| {
+            let leaf = batch.leaf(b"")?;
+            Ok((batch.node(&vec![7_u64], Links(vec![leaf]))?, Vec::new()))
+        });
+        let (links, link) = (Links(vec![group.unwrap()]), Link(0));
+        assert_eq!(links.list(&List::Grouped(vec![link])).unwrap().len(), 1);
+        for list in [List::Grouped(vec![link; 2]), List::Short(vec![(2, link), (1, link)])] {
+            assert!(links.list(&list).is_err_and(|error| is_damage(&error)));
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Large files that were hashed and compressed ahead of time, so that saving them is only a copy.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,10 @@ use super::{Blob, BlobStore, Durability, damaged};
 const FRAMES: &str = "frames";
 const INDEX: &str = "index";
 const PIECE: u64 = 1 << 20;
+
+/// A memory has at most 4 GiB, and the rest of a runtime is far less.
+const MAX_PIECES: usize = 8192;
+const MAX_FILES: usize = 64;
 
 /// The root's payload: the name of each file, and how many of the links are its pieces.
 type Contents = Vec<(String, usize)>;
@@ -78,18 +83,37 @@ impl Parcel {
     /// Writes the files of a saved parcel into `folder`.
     pub fn unpack(root: &Blob, folder: &Path) -> io::Result<()> {
         let ((_label, contents), links) = root.open::<(String, Contents)>()?;
+        if !is_possible(&contents, links.0.len()) {
+            return Err(damaged("a saved runtime has the wrong shape"));
+        }
         let folder = cap_std::fs::Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;
         let mut pieces = links.0.iter();
         for (name, count) in contents {
             let mut file = folder.create(name)?;
-            for _ in 0..count {
-                file.write_all(
-                    &pieces.next().ok_or_else(|| damaged("a parcel is cut short"))?.read()?,
-                )?;
+            for piece in pieces.by_ref().take(count) {
+                let bytes = piece.read()?;
+                if bytes.len() as u64 > PIECE {
+                    return Err(piece.digest().damaged());
+                }
+                file.write_all(&bytes)?;
             }
         }
         Ok(())
     }
+}
+
+/// Whether [`Parcel::write`] could have given these, with so many pieces in all.
+fn is_possible(contents: &Contents, pieces: usize) -> bool {
+    let mut names = HashSet::new();
+    let is_plain = |name: &str| {
+        Path::new(name).file_name() == Some(name.as_ref())
+            && name.len() < 256
+            && !name.contains('\0')
+    };
+    contents.len() <= MAX_FILES
+        && pieces <= MAX_PIECES
+        && contents.iter().map(|(_, count)| *count).try_fold(0, usize::checked_add) == Some(pieces)
+        && contents.iter().all(|(name, _)| is_plain(name) && names.insert(name))
 }
 
 impl BlobStore {

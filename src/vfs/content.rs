@@ -19,7 +19,8 @@ const WORTH_STORING: usize = 512;
 #[derive(Clone, Default)]
 pub struct Content {
     size: u64,
-    chunks: Vec<Chunk>,
+    /// By position, in order. Those that were never written to are left out, and so cost nothing.
+    chunks: Vec<(u64, Chunk)>,
 }
 
 #[derive(Clone)]
@@ -54,18 +55,23 @@ impl Content {
             offset: offset + start,
             len: (size - start).min(CHUNK as u64) as u32,
         });
-        Self { size, chunks: chunks.collect() }
+        Self { size, chunks: (0..).zip(chunks).collect() }
     }
 
     pub fn size(&self) -> u64 {
         self.size
     }
 
+    /// Where the chunk at `position` is in the list, or else where it would go.
+    fn find(&self, position: u64) -> Result<usize, usize> {
+        self.chunks.binary_search_by_key(&position, |(position, _)| *position)
+    }
+
     /// Fills `buffer` as far as the file goes, and returns how far that is.
     pub fn read(&self, offset: u64, buffer: &mut [u8], last: &mut LastBlob) -> io::Result<usize> {
         let len = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        for (index, start, span) in pieces(offset, len) {
-            let chunk = self.chunks.get(index).unwrap_or(&Chunk::Hole);
+        for (position, start, span) in pieces(offset, len) {
+            let chunk = self.find(position).map_or(&Chunk::Hole, |index| &self.chunks[index].1);
             chunk.read(start, &mut buffer[span], last)?;
         }
         Ok(len)
@@ -74,11 +80,12 @@ impl Content {
     /// Returns how many more bytes are now held in RAM.
     pub(super) fn write(&mut self, offset: u64, data: &[u8]) -> io::Result<usize> {
         let mut now_resident = 0;
-        for (index, start, span) in pieces(offset, data.len()) {
-            if self.chunks.len() <= index {
-                self.chunks.resize(index + 1, Chunk::Hole);
-            }
-            let chunk = &mut self.chunks[index];
+        for (position, start, span) in pieces(offset, data.len()) {
+            let index = self.find(position).unwrap_or_else(|index| {
+                self.chunks.insert(index, (position, Chunk::Hole));
+                index
+            });
+            let chunk = &mut self.chunks[index].1;
             if span.len() == CHUNK {
                 *chunk = Chunk::Hole;
             }
@@ -94,14 +101,15 @@ impl Content {
     }
 
     pub(super) fn resize(&mut self, size: u64) -> io::Result<()> {
-        let (whole, rest) = ((size / CHUNK as u64) as usize, (size % CHUNK as u64) as usize);
+        let (whole, rest) = (size / CHUNK as u64, (size % CHUNK as u64) as usize);
         if size < self.size {
-            if let Some(chunk) = self.chunks.get_mut(whole).filter(|_| rest > 0) {
-                let bytes = chunk.make_mut()?;
+            if let Some(index) = self.find(whole).ok().filter(|_| rest > 0) {
+                let bytes = self.chunks[index].1.make_mut()?;
                 bytes.truncate(rest);
                 bytes.shrink_to_fit();
             }
-            self.chunks.truncate(whole + usize::from(rest > 0));
+            let (Ok(kept) | Err(kept)) = self.find(whole + u64::from(rest > 0));
+            self.chunks.truncate(kept);
             self.chunks.shrink_to_fit();
         }
         self.size = size;
@@ -109,7 +117,7 @@ impl Content {
     }
 
     pub(super) fn move_to(&mut self, store: &BlobStore) -> io::Result<()> {
-        for chunk in &mut self.chunks {
+        for (_, chunk) in &mut self.chunks {
             if let Chunk::Resident(bytes) = chunk
                 && bytes.len() >= WORTH_STORING
             {
@@ -121,7 +129,7 @@ impl Content {
 
     /// The same bytes, with every chunk a blob or a hole.
     pub fn saved(&self, batch: &mut Batch) -> io::Result<Self> {
-        let save = |chunk: &Chunk| match chunk {
+        let mut save = |chunk: &Chunk| match chunk {
             Chunk::Hole | Chunk::Stored(_) => Ok(chunk.clone()),
             Chunk::Resident(bytes) => Chunk::stored(bytes, |bytes| batch.leaf(bytes)),
             Chunk::Packed { len, .. } => {
@@ -130,36 +138,31 @@ impl Content {
                 Chunk::stored(&bytes, |bytes| batch.leaf(bytes))
             }
         };
-        Ok(Self {
-            size: self.size,
-            chunks: self.chunks.iter().map(save).collect::<Result<_, _>>()?,
-        })
+        let chunks = self.chunks.iter().map(|(position, chunk)| Ok((*position, save(chunk)?)));
+        Ok(Self { size: self.size, chunks: chunks.collect::<io::Result<_>>()? })
     }
 
     /// The chunks that are blobs, by position.
     pub fn blobs(&self) -> Vec<(u64, Blob)> {
-        let stored = (0..).zip(&self.chunks).filter_map(|(position, chunk)| match chunk {
-            Chunk::Stored(blob) => Some((position, blob.clone())),
+        let stored = self.chunks.iter().filter_map(|(position, chunk)| match chunk {
+            Chunk::Stored(blob) => Some((*position, blob.clone())),
             _ => None,
         });
         stored.collect()
     }
 
     pub fn from_blobs(size: u64, blobs: Vec<(u64, Blob)>) -> io::Result<Self> {
-        let mut chunks = Vec::new();
-        for (position, blob) in blobs {
-            if !(chunks.len() as u64..size.div_ceil(CHUNK as u64)).contains(&position) {
-                return Err(damaged("a file has a chunk out of place"));
-            }
-            chunks.resize(position as usize, Chunk::Hole);
-            chunks.push(Chunk::Stored(blob));
+        let is_within = blobs.last().is_none_or(|last| last.0 < size.div_ceil(CHUNK as u64));
+        if !is_within || !blobs.is_sorted_by(|a, b| a.0 < b.0) {
+            return Err(damaged("a file has a chunk out of place"));
         }
-        Ok(Self { size, chunks })
+        let chunks = blobs.into_iter().map(|(position, blob)| (position, Chunk::Stored(blob)));
+        Ok(Self { size, chunks: chunks.collect() })
     }
 
     /// `bytes` fit one chunk.
     pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self { size: bytes.len() as u64, chunks: vec![Chunk::Resident(Arc::new(bytes))] }
+        Self { size: bytes.len() as u64, chunks: vec![(0, Chunk::Resident(Arc::new(bytes)))] }
     }
 
     pub(super) fn to_vec(&self) -> io::Result<Vec<u8>> {
@@ -169,7 +172,7 @@ impl Content {
 
     #[cfg(test)]
     pub(super) fn resident_len(&self) -> usize {
-        self.chunks.iter().map(Chunk::resident_len).sum()
+        self.chunks.iter().map(|(_, chunk)| chunk.resident_len()).sum()
     }
 }
 
@@ -220,7 +223,7 @@ impl Chunk {
 }
 
 /// Splits `len` bytes at `offset` into (chunk, start within it, span of the caller's buffer).
-fn pieces(offset: u64, len: usize) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+fn pieces(offset: u64, len: usize) -> impl Iterator<Item = (u64, usize, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         (done < len).then(|| {
@@ -228,7 +231,7 @@ fn pieces(offset: u64, len: usize) -> impl Iterator<Item = (usize, usize, Range<
             let start = (position % CHUNK as u64) as usize;
             let span = done..len.min(done + CHUNK - start);
             done = span.end;
-            ((position / CHUNK as u64) as usize, start, span)
+            (position / CHUNK as u64, start, span)
         })
     })
 }

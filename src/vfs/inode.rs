@@ -111,7 +111,7 @@ impl Inode {
         }
     }
 
-    /// What it counts against the disk quota. Holes count, which bounds a file's chunk list.
+    /// What it counts against the disk quota. Holes count, which bounds how many chunks a file has.
     pub fn size(&self) -> u64 {
         match &self.body {
             Body::File(size) => *size,

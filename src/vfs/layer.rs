@@ -3,6 +3,7 @@
 //!
 //! On disk a layer is an index of its entries, parents first, and one file of their contents.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -11,13 +12,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::inode::{Body, Directory, Inode, Link};
+use super::resolve::is_entry_name;
 use super::skeleton::{LIB, SHARE, SKELETON, USR};
 use super::{CHUNK, Clock, Content, Ino, LastBlob, Name, ROOT, Tree};
+use crate::store::damaged;
 
 const INDEX: &str = "layer.json";
 const PACK: &str = "layer.pack";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Parent {
     Root,
     Usr,
@@ -25,6 +28,19 @@ enum Parent {
     Lib,
     /// Another entry, by its position.
     Entry(usize),
+}
+
+impl Parent {
+    /// `first` is the number of the layer's first entry.
+    fn ino(self, first: Ino) -> Ino {
+        match self {
+            Self::Root => ROOT,
+            Self::Usr => USR,
+            Self::Share => SHARE,
+            Self::Lib => LIB,
+            Self::Entry(position) => Ino(first.0 + position as u64),
+        }
+    }
 }
 
 /// Its parent, its name, its mode, and its size unless it is a folder.
@@ -42,19 +58,21 @@ pub struct Layer {
 impl Layer {
     /// `number` sets the layer's inode numbers apart: it is not 0, and no other layer has it.
     pub fn load(folder: &Path, number: u8) -> io::Result<Self> {
-        let index: Vec<IndexEntry> = serde_json::from_slice(&std::fs::read(folder.join(INDEX))?)?;
+        let index = serde_json::from_slice::<Vec<IndexEntry>>(&std::fs::read(folder.join(INDEX))?);
+        let index = index.ok().filter(|index| is_tree(index));
+        let index = index.ok_or_else(|| damaged(format!("{INDEX} is damaged")))?;
         let pack = Arc::new(File::open(folder.join(PACK))?);
+        let total = index.iter().filter_map(|entry| entry.3).try_fold(0, u64::checked_add);
+        if total != Some(pack.metadata()?.len()) {
+            return Err(damaged(format!("{PACK} does not match {INDEX}")));
+        }
         let mut offset = 0;
         let entries = index.into_iter().map(|entry| {
             let size = entry.3.unwrap_or(0);
             offset += size;
             (entry, Content::packed(&pack, offset - size, size))
         });
-        let layer = Self::new(entries, number);
-        if offset != pack.metadata()?.len() {
-            return Err(io::Error::other(format!("{PACK} does not match {INDEX}")));
-        }
-        Ok(layer)
+        Ok(Self::new(entries, number))
     }
 
     fn new(entries: impl Iterator<Item = (IndexEntry, Content)>, number: u8) -> Self {
@@ -63,13 +81,7 @@ impl Layer {
             Self { number, first, inodes: Vec::new(), contents: Vec::new(), tops: Vec::new() };
         for ((parent, name, mode, size), content) in entries {
             let (name, ino) = (Name::from(name), Ino(first.0 + layer.inodes.len() as u64));
-            let parent = match parent {
-                Parent::Root => ROOT,
-                Parent::Usr => USR,
-                Parent::Share => SHARE,
-                Parent::Lib => LIB,
-                Parent::Entry(position) => Ino(first.0 + position as u64),
-            };
+            let parent = parent.ino(first);
             let holder = layer.position(parent).and_then(|at| layer.inodes.get_mut(at));
             if let Some(Body::Directory(directory)) = holder.map(|inode| &mut inode.body) {
                 directory.entries.insert(name.clone(), ino);
@@ -103,6 +115,21 @@ impl Layer {
     }
 }
 
+/// Whether each entry has a name of its own, in a folder that comes before it.
+fn is_tree(index: &[IndexEntry]) -> bool {
+    let mut names = HashSet::new();
+    index.iter().enumerate().all(|(position, (parent, name, ..))| {
+        let has_room = match *parent {
+            Parent::Entry(holder) => holder < position && index[holder].3.is_none(),
+            holder => {
+                let folder = SKELETON[&holder.ino(ROOT)].0.directory();
+                folder.is_some_and(|folder| !folder.entries.contains_key(&**name))
+            }
+        };
+        has_room && is_entry_name(name) && names.insert((parent, name))
+    })
+}
+
 impl Tree {
     pub fn has_layer(&self, number: u8) -> bool {
         self.layers.iter().any(|mounted| mounted.number == number)
@@ -115,9 +142,10 @@ impl Tree {
         self.layers.push(layer.clone());
         for &top in &layer.tops {
             let Link { parent, name } = self.inode(top).links[0].clone();
+            let is_folder = self.inode(top).directory().is_some();
             let directory = self.change_directory(parent);
             directory.entries.insert(name, top);
-            directory.subdirectories += 1;
+            directory.subdirectories += u64::from(is_folder);
         }
     }
 

@@ -7,6 +7,8 @@ mod clock;
 mod content;
 mod error;
 mod files;
+#[cfg(test)]
+pub mod fuzz;
 mod inode;
 mod layer;
 mod locks;

@@ -143,6 +143,11 @@ pub(super) fn check_name(name: &str) -> FsResult<()> {
     if name.len() > MAX_NAME { Err(FsError::NameTooLong) } else { Ok(()) }
 }
 
+/// For names that come from the store, and so have not been through a walk.
+pub(super) fn is_entry_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '\0']) && check_name(name).is_ok()
+}
+
 fn reversed_names(path: &str) -> impl Iterator<Item = &str> {
     path.rsplit('/').filter(|name| !name.is_empty())
 }

@@ -1,5 +1,8 @@
 //! Hostile cells end with the right status, and the next call works.
 
+use std::sync::Arc;
+
+use belljar::{Belljar, Config, MimeBundle, Observer, Run, SandboxOptions, Status};
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, Server, text};
@@ -308,4 +311,30 @@ fn a_size_past_32_bits_is_a_memory_error() {
     ] {
         assert_eq!(sandbox.python(code)["error"]["name"], "MemoryError", "{code}");
     }
+}
+
+#[tokio::test]
+async fn a_panic_in_a_host_call_ends_only_its_process() {
+    /// The host calls it while it carries out a guest's write.
+    struct Panicking;
+
+    impl Observer for Panicking {
+        fn stdout(&self, bytes: &[u8]) {
+            assert!(!bytes.starts_with(b"panic"), "this test means to panic");
+        }
+        fn stderr(&self, _: &[u8]) {}
+        fn display(&self, _: &MimeBundle) {}
+    }
+
+    let sandbox = Belljar::new(Config::default()).create(SandboxOptions::default()).await.unwrap();
+    let run =
+        async |run| sandbox.run(Run { observer: Some(Arc::new(Panicking)), ..run }).await.unwrap();
+    run(Run::javascript("kept = 7")).await;
+
+    let cell = run(Run::python("open('f', 'w').close(); print('panic', flush=True)")).await;
+    assert_eq!((cell.status, cell.context_reset), (Status::Crashed, true));
+    assert!(cell.error.unwrap().message.contains("a host call panicked"));
+    let child = run(Run::bash("/bin/echo panic; echo $? *")).await;
+    assert!(child.stdout.ends_with("134 f\n"), "{child:?}");
+    assert_eq!(run(Run::javascript("kept")).await.result.unwrap().get("text/plain"), Some("7"));
 }

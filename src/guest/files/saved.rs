@@ -1,5 +1,8 @@
 //! What a context has open, as a value. Its types are part of the store's format.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -14,7 +17,7 @@ use crate::guest::System;
 use crate::guest::console::{Console, Stream};
 use crate::guest::system::Pipe;
 use crate::store::{Batch, Link, Links, damaged};
-use crate::vfs::{Ino, Lock, OpenOptions, ROOT};
+use crate::vfs::{Device, FileType, Ino, Lock, OpenOptions, ROOT};
 
 const LOCKS: [Lock; 4] = [Lock::None, Lock::Shared, Lock::Reserved, Lock::Exclusive];
 const STREAMS: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Errors];
@@ -112,8 +115,12 @@ impl SavedDescriptors {
     }
 
     pub fn reopen(self, mut with: Reopening<'_>) -> io::Result<Descriptors> {
+        if self.files.len() > MAX_OPEN as usize {
+            return Err(damaged("too many files are open"));
+        }
         let mut open = Descriptors { umask: self.umask, ..Descriptors::at_home(with.system) };
-        match self.folder.and_then(|folder| folder.open(&with)) {
+        let folder = self.folder.and_then(|folder| folder.open(&with));
+        match folder.filter(|node| with.file_type(node) == FileType::Directory) {
             Some(node) => open.folder = OpenFile::new(Kind::Stored, Some(node), true, false),
             // If that is gone too, it is at home.
             None => drop(
@@ -172,13 +179,30 @@ impl SavedFile {
         })
     }
 
+    /// Calls take it on trust that what is open is of its inode's kind, and may be written to if it says so.
+    fn could_be_open_on(&self, node: &Node, with: &Reopening<'_>) -> bool {
+        match (&self.kind, with.file_type(node)) {
+            (SavedKind::Stored, FileType::File) => {
+                !self.writable || with.system.tree.lock().is_users(node.ino)
+            }
+            (SavedKind::Stored, FileType::Directory) => !self.writable,
+            (SavedKind::Null, FileType::Device(Device::Null))
+            | (SavedKind::Zero, FileType::Device(Device::Zero))
+            | (SavedKind::Random, FileType::Device(Device::Random))
+            | (SavedKind::Text(_), FileType::Device(Device::Report(_)))
+            | (SavedKind::Pipe { .. }, FileType::Fifo) => true,
+            _ => false,
+        }
+    }
+
     fn reopen(self, with: &mut Reopening<'_>) -> io::Result<Arc<OpenFile>> {
         let Self { readable, writable, append, nonblocking, offset, .. } = self;
         let node = self.whereabouts.as_ref().and_then(|whereabouts| whereabouts.open(with));
+        let node = node.filter(|node| self.could_be_open_on(node, with));
         let node =
             node.filter(|node| LOCKS.get(self.lock).is_some_and(|it| node.set_lock(*it).is_ok()));
         let kind = match self.kind {
-            SavedKind::Text(text) => Kind::Text(with.links.get(text)?.read()?.into()),
+            SavedKind::Text(text) => Kind::Text(with.buffered(text)?.into()),
             SavedKind::Stale => Kind::Stale,
             SavedKind::Stored if node.is_none() => Kind::Stale,
             _ if node.is_none() && self.whereabouts.is_some() => Kind::Stale,
@@ -203,12 +227,21 @@ impl SavedFile {
 }
 
 impl Reopening<'_> {
+    fn file_type(&self, node: &Node) -> FileType {
+        self.system.tree.lock().stat(node.ino).file_type
+    }
+
+    /// What is in a pipe, or a file of `/proc`, which is smaller.
+    fn buffered(&self, link: Link) -> io::Result<Vec<u8>> {
+        let bytes = Some(self.links.get(link)?.read()?).filter(|it| it.len() <= Pipe::CAPACITY);
+        bytes.ok_or_else(|| damaged("an open file holds too much"))
+    }
+
     fn pipe(&mut self, number: u64, unread: Link, fifo: Option<&Node>) -> io::Result<Arc<Pipe>> {
         let no_room = |_| io::Error::from(io::ErrorKind::OutOfMemory);
         let pipe = match self.pipes.get(&number) {
             Some(pipe) => pipe.clone(),
-            None => Pipe::holding(self.system, number, self.links.get(unread)?.read()?)
-                .map_err(no_room)?,
+            None => Pipe::holding(self.system, number, self.buffered(unread)?).map_err(no_room)?,
         };
         self.pipes.insert(number, pipe.clone());
         match fifo {

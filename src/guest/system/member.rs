@@ -236,6 +236,8 @@ impl Member {
     }
 
     pub fn set_group(&self, pid: Pid, group: Pid) -> Result<(), Errno> {
+        // `id` would give it back as a negative number, which means an error.
+        i32::try_from(group).map_err(|_| Errno::Inval)?;
         let ids = self.ids(pid)?;
         if ids.process != self.pid && ids.parent != self.pid {
             return Err(Errno::Srch);

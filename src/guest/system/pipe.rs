@@ -64,8 +64,10 @@ impl State {
 }
 
 impl Pipe {
+    pub const CAPACITY: usize = CAPACITY;
+
     pub fn new(system: &System) -> Result<Arc<Self>, Errno> {
-        Self::holding(system, system.last_pipe.fetch_add(1, Relaxed) + 1, Vec::new())
+        Self::holding(system, system.last_pipe.fetch_add(1, Relaxed).wrapping_add(1), Vec::new())
     }
 
     pub fn holding(system: &System, number: u64, bytes: Vec<u8>) -> Result<Arc<Self>, Errno> {

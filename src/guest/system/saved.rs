@@ -7,10 +7,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::table::Entry;
+use super::signals::UNCATCHABLE;
+use super::table::{Entry, HIGHEST_PID, INIT};
 use super::{Action, Member, Membership, Pid, Signal, Signals, Status, System};
 use crate::guest::cpu::CpuMeter;
 use crate::guest::world::SavedWorld;
+
+/// Processor times are added to, so those that are loaded must leave room for that.
+const LONGEST_RUN: Duration = Duration::from_hours(1000 * 365 * 24);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SavedSystem {
@@ -54,6 +58,14 @@ impl System {
         self.table.lock().last_pid = saved.last_pid;
         self.last_pipe.store(saved.last_pipe, Relaxed);
     }
+
+    /// A saved id stands, unless it is taken or is none that the table gives out.
+    fn free_pid(&self, saved: Pid) -> Pid {
+        let mut table = self.table.lock();
+        let is_free =
+            (INIT + 1..=HIGHEST_PID).contains(&saved) && !table.entries.contains_key(&saved);
+        if is_free { saved } else { table.next_pid() }
+    }
 }
 
 impl SavedProcesses {
@@ -75,16 +87,17 @@ impl SavedProcesses {
     }
 
     pub fn restore(self, system: &Arc<System>) -> Membership {
-        let parent = self.context.pid;
+        let parent = system.free_pid(self.context.pid);
+        let context = Member::join(system, parent, self.context.into_entry(system));
         for (child, status) in self.children {
             let signal = Signal::new(status & 0x7f).map(Status::Signalled);
             let status = Some(signal.unwrap_or(Status::Exited((status >> 8) as u8)));
-            let (pid, family) = (child.pid, Some(Arc::default()));
+            let (pid, family) = (system.free_pid(child.pid), Some(Arc::default()));
             let entry = Entry { parent, family, status, ..child.into_entry(system) };
             system.table.lock().entries.insert(pid, entry);
             system.tree.lock().add_process(pid);
         }
-        Member::join(system, parent, self.context.into_entry(system))
+        context
     }
 }
 
@@ -107,14 +120,15 @@ impl SavedEntry {
     }
 
     fn into_entry(self, system: &System) -> Entry {
-        let [ignored, caught, blocked, pending, interrupting] = self.signals;
-        let cpu = CpuMeter::starting_at(self.cpu_time, system.world.metering());
+        let [ignored, caught, blocked, pending, interrupting] =
+            self.signals.map(|set| set & !UNCATCHABLE);
+        let cpu = CpuMeter::starting_at(self.cpu_time.min(LONGEST_RUN), system.world.metering());
         Entry {
             group: self.group,
             session: self.session,
             name: self.name,
             arguments: self.arguments.into(),
-            childrens_time: self.childrens_time,
+            childrens_time: self.childrens_time.min(LONGEST_RUN),
             memory: Arc::new(self.memory.into()),
             signals: Signals {
                 ignored,
@@ -127,5 +141,49 @@ impl SavedEntry {
             alarm: self.alarm,
             ..Entry::new(self.pid, self.started, cpu)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::guest::World;
+    use crate::vfs::fuzz::scratch_store;
+    use crate::vfs::{Clock, Quota, Tree};
+
+    fn system() -> Arc<System> {
+        let tree = Tree::new(Quota::default(), Clock::Fixed, scratch_store().0);
+        System::new(tree, World::new(None), 0, 0, tokio::sync::mpsc::unbounded_channel().0, None)
+    }
+
+    fn entry(pid: Pid) -> SavedEntry {
+        SavedEntry {
+            pid,
+            ..SavedProcesses::of(&Member::first(&system(), None, None).member).context
+        }
+    }
+
+    #[test]
+    fn saved_processes_never_share_an_id() {
+        let system = system();
+        let restore =
+            |children: Vec<_>| SavedProcesses { context: entry(9), children }.restore(&system);
+        let first = restore([9, 0, 20, 20].map(|pid| (entry(pid), 0)).into());
+        let second = restore(Vec::new());
+        assert_eq!((first.member.pid, system.table.lock().entries.len()), (9, 6));
+        drop(first);
+        assert!(second.member.ids(0).is_ok());
+        system.tree.lock().audit();
+    }
+
+    #[test]
+    fn a_saved_context_can_be_killed_and_its_times_can_grow() {
+        let child =
+            SavedEntry { cpu_time: Duration::MAX, childrens_time: Duration::MAX, ..entry(3) };
+        let context = SavedEntry { signals: [u64::MAX; 5], ..entry(2) };
+        let context = SavedProcesses { context, children: vec![(child, 0)] }.restore(&system());
+        assert!(context.member.reap(3).unwrap().is_some());
+        context.member.signals().raise(Signal::KILL);
+        assert_eq!(context.member.signals().fatal, Some(Signal::KILL));
     }
 }

@@ -12,7 +12,7 @@ const NAMES: [&str; 31] = [
     "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
 ];
 
-const UNCATCHABLE: u64 = Signal::KILL.bit() | Signal::STOP.bit();
+pub(super) const UNCATCHABLE: u64 = Signal::KILL.bit() | Signal::STOP.bit();
 const HARMLESS: u64 = Signal::CHLD.bit() | Signal::CONT.bit() | Signal(23).bit() | Signal(28).bit();
 const STOPPING: u64 = Signal::STOP.bit() | Signal(20).bit() | Signal(21).bit() | Signal(22).bit();
 

@@ -30,7 +30,7 @@ impl Process {
 
         let (mut filled, mut listed) = (0, None);
         for (number, (name, ino)) in dots.chain(entries).skip(usize::try_from(skip)?).enumerate() {
-            let next = cookie + number as u64 + 1;
+            let next = cookie.saturating_add(number as u64 + 1);
             let kind = u8::from(file_type(tree.stat(ino).file_type));
             let dirent = [
                 &next.to_le_bytes()[..],

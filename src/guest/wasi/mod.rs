@@ -3,6 +3,8 @@
 mod calls;
 mod clocks;
 mod convert;
+#[cfg(test)]
+mod fuzz;
 mod listing;
 mod paths;
 mod transfer;

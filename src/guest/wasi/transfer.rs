@@ -38,6 +38,8 @@ impl Process {
             return Err(Errno::Badf.into());
         }
         let total: usize = buffers.iter().map(Range::len).sum();
+        // Buffers may overlap, and so come to more than the result could say.
+        u32::try_from(total).map_err(|_| Errno::Inval)?;
         if !file.is_seekable() && total > 0 {
             position.map_or(Ok(()), |_| Err(Errno::Spipe))?;
             if direction == Direction::Read {

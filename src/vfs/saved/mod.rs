@@ -3,6 +3,7 @@
 //! Only the user's inodes are saved. The system's come from whichever belljar loads the tree.
 
 mod page;
+mod shape;
 mod sum;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +15,7 @@ use imbl::ordmap::DiffItem;
 use serde::{Deserialize, Serialize};
 
 use self::sum::FilesSum;
-use super::inode::{Body, Inode, Shared, Table};
+use super::inode::{Shared, Table};
 use super::skeleton::{FIRST_FREE, SKELETON};
 use super::{Clock, Content, Ino, Quota, Tree, processes};
 use crate::store::{Batch, Blob, BlobStore, Links, List, damaged};
@@ -116,17 +117,15 @@ impl SavedTree {
         let pages: BTreeMap<_, _> = links.list(&pages)?.into_iter().collect();
         let (mut tree, mut inodes) =
             (FrozenTree { next_ino, ..FrozenTree::empty() }, BTreeMap::new());
-        for page in pages.values() {
+        for (number, page) in &pages {
             for (ino, inode, content) in page::load(page)? {
                 tree.contents.extend(content.map(|content| (ino, Arc::new(content))));
-                inodes.insert(ino, inode);
+                if page::number(&ino) != *number || inodes.insert(ino, inode).is_some() {
+                    return Err(damaged("a saved file is out of place"));
+                }
             }
         }
-        fill_folders(&mut inodes)?;
-        for (_, inode) in inodes.range(Ino(FIRST_FREE)..) {
-            tree.used.bytes += inode.size();
-            tree.used.files += inode.weight() + inode.links.len().saturating_sub(1) as u64;
-        }
+        tree.used = shape::assemble(&mut inodes, next_ino)?;
         let orphans = inodes.iter().filter(|(_, it)| it.links.is_empty()).map(|it| *it.0).collect();
         tree.inodes.extend(inodes.into_iter().map(|(ino, inode)| (ino, Shared(Arc::new(inode)))));
         Ok(Self { root, tree, pages, orphans, sum: files_sum })
@@ -142,21 +141,4 @@ impl SavedTree {
         let orphans = self.orphans.iter().copied().collect();
         Tree { contents, used, orphans, ..Tree::around(inodes, next_ino, quota, clock, blobs) }
     }
-}
-
-/// A folder's entries are not saved, since each inode has its names. So a change to a large folder
-/// rewrites no more than one to a small folder.
-fn fill_folders(inodes: &mut BTreeMap<Ino, Inode>) -> io::Result<()> {
-    let names = inodes.range(Ino(FIRST_FREE)..).flat_map(|(ino, inode)| {
-        inode.links.iter().map(|link| (link.clone(), *ino, inode.directory().is_some()))
-    });
-    for (link, ino, is_folder) in names.collect::<Vec<_>>() {
-        let Some(Body::Directory(folder)) = inodes.get_mut(&link.parent).map(|it| &mut it.body)
-        else {
-            return Err(damaged("a saved file is in no folder"));
-        };
-        folder.entries.insert(link.name, ino);
-        folder.subdirectories += u64::from(is_folder);
-    }
-    Ok(())
 }

@@ -103,3 +103,12 @@ fn a_long_link_counts_as_several_files() {
     tree.unlink(home, "first").unwrap();
     assert_eq!(tree.used, Quota::default());
 }
+
+#[test]
+fn a_saved_file_with_a_far_chunk_loads_without_its_holes() {
+    let (store, _folder) = fuzz::scratch_store();
+    let blobs = vec![(1 << 40, store.put(b"far").unwrap())];
+    let (content, mut read) = (Content::from_blobs(1 << 60, blobs).unwrap(), [9; 5]);
+    content.read((1 << 56) - 1, &mut read, &mut LastBlob::default()).unwrap();
+    assert_eq!(read, *b"\0far\0");
+}
