@@ -125,6 +125,7 @@ pub(super) async fn delete(client: Client, Path(id): Path<String>) -> Result<Sta
     responses(
         (status = OK, description = "The file", content((Contents = "*/*"))),
         (status = PARTIAL_CONTENT, description = "The range that was asked for", content((Contents = "*/*"))),
+        (status = NOT_MODIFIED, description = "`If-None-Match` has its `ETag`"),
     ),
 )]
 pub(super) async fn download(

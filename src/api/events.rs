@@ -15,13 +15,26 @@ use super::error::ApiError;
 use super::extract::{NoOptions, Path, Query};
 use crate::sandbox::events::Watcher;
 
+/// One of a stream of server-sent events.
+#[derive(utoipa::ToSchema)]
+#[expect(dead_code, reason = "it only describes a body")]
+pub(super) struct SentEvent {
+    /// Its kind.
+    event: String,
+    /// JSON.
+    data: String,
+    /// For `Last-Event-ID`, in the streams that take it.
+    #[schema(nullable = false)]
+    id: Option<String>,
+}
+
 /// Follow a sandbox's calls, from the oldest that is kept
 ///
 /// The stream ends when the sandbox and its calls have.
 #[utoipa::path(
     get, path = "/v1/sandboxes/{id}/events", operation_id = "watch_sandbox", tag = "events",
     params(("id" = String, Path), ("Last-Event-ID" = Option<u64>, Header, description = "Go on after this event")),
-    responses((status = OK, description = "Server-sent events", content((String = "text/event-stream")))),
+    responses((status = OK, description = "Server-sent events", content((SentEvent = "text/event-stream")))),
 )]
 pub(super) async fn of_sandbox(
     client: Client,
@@ -37,7 +50,7 @@ pub(super) async fn of_sandbox(
 #[utoipa::path(
     get, path = "/v1/events", operation_id = "watch_account", tag = "events",
     params(("Last-Event-ID" = Option<u64>, Header, description = "Go on after this event")),
-    responses((status = OK, description = "Server-sent events", content((String = "text/event-stream")))),
+    responses((status = OK, description = "Server-sent events", content((SentEvent = "text/event-stream")))),
 )]
 pub(super) async fn of_account(
     client: Client,

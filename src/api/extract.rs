@@ -16,7 +16,7 @@ use crate::sandbox::Error;
 
 pub(super) const MAX_BODY: usize = 64 << 20;
 const DEFAULT_PAGE: usize = 1000;
-const MAX_PAGE: usize = 10_000;
+pub(super) const MAX_PAGE: usize = 10_000;
 
 /// For a body that is taken in as it comes.
 pub(super) fn reader(body: axum::body::Body) -> impl AsyncBufRead {

@@ -110,7 +110,7 @@ async fn read(files: &impl Files, path: &str, reading: Reading) -> Result<Found,
 /// Upload a file, whole or not at all, making its folders
 #[utoipa::path(
     put, path = "/v1/sandboxes/{id}/files/{path}", operation_id = "put_file", tag = "files", params(Target),
-    request_body(content = Contents, content_type = "application/octet-stream"),
+    request_body(content = Option<Contents>, content_type = "application/octet-stream"),
     responses((status = OK, body = Entry, description = "The file")),
 )]
 pub(super) async fn put(

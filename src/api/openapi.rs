@@ -1,6 +1,9 @@
 //! The OpenAPI document, generated from the routes' own types.
 
+mod bounds;
+
 use axum::Json;
+use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
@@ -28,7 +31,7 @@ use super::{
 )]
 struct Document;
 
-pub(super) async fn document() -> Json<utoipa::openapi::OpenApi> {
+pub(super) async fn document() -> Json<Value> {
     let mut document = Document::openapi();
     let components = document.components.get_or_insert_default();
     components
@@ -52,5 +55,7 @@ pub(super) async fn document() -> Json<utoipa::openapi::OpenApi> {
             operation.responses.responses.insert("default".into(), error.clone().into());
         }
     }
+    let mut document = json!(document);
+    bounds::add_to(&mut document);
     Json(document)
 }

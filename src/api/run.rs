@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::client::{Client, end, fail};
 use super::error::ApiError;
+use super::events::SentEvent;
 use super::extract::{Body, Path};
 use super::streaming;
 use crate::sandbox::{
@@ -63,8 +64,10 @@ pub(super) struct RunOnceRequest {
     on_expiry: Option<OnExpiry>,
     /// A checkpoint to start from.
     from: Option<String>,
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     seed: Option<u64>,
     env: Option<BTreeMap<String, String>>,
+    #[serde(default, deserialize_with = "LimitChanges::object")]
     limits: Option<LimitChanges>,
     metadata: Option<BTreeMap<String, String>>,
 }
@@ -112,7 +115,7 @@ impl From<RunRequest> for Run {
     post, path = "/v1/sandboxes/{id}/run", operation_id = "run", tag = "run", params(("id" = String, Path)),
     request_body = RunRequest,
     responses((status = OK, description = "The cell ran, whatever came of it",
-        content((Execution = "application/json"), (String = "text/event-stream")))),
+        content((Execution = "application/json"), (SentEvent = "text/event-stream")))),
 )]
 pub(super) async fn in_sandbox(
     client: Client,
@@ -132,7 +135,7 @@ pub(super) async fn in_sandbox(
     post, path = "/v1/run", operation_id = "run_once", tag = "run",
     request_body = RunOnceRequest,
     responses((status = OK, description = "The cell ran, whatever came of it",
-        content((Execution = "application/json"), (String = "text/event-stream")))),
+        content((Execution = "application/json"), (SentEvent = "text/event-stream")))),
 )]
 pub(super) async fn once(
     client: Client,

@@ -66,7 +66,7 @@ pub(super) async fn get(
 /// Change how long a sandbox lives, starting now, or what happens to it then
 #[utoipa::path(
     patch, path = "/v1/sandboxes/{id}", operation_id = "update_sandbox", tag = "sandboxes", params(("id" = String, Path)),
-    request_body = SandboxUpdate,
+    request_body = Option<SandboxUpdate>,
     responses((status = OK, body = SandboxInfo, description = "The sandbox")),
 )]
 pub(super) async fn update(

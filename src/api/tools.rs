@@ -63,7 +63,7 @@ pub(super) async fn list(client: Client, Query(listing): Query<Listing>) -> Json
 /// Call a tool with a model's arguments
 #[utoipa::path(
     post, path = "/v1/tools/{name}", operation_id = "call_tool", tag = "tools", params(("name" = String, Path)),
-    request_body = Object,
+    request_body = Option<Object>,
     responses((status = OK, body = Envelope, description = "What came of it, bad arguments included")),
 )]
 pub(super) async fn call(

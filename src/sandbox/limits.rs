@@ -1,5 +1,7 @@
 //! What one sandbox may use.
 
+mod json;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -25,14 +27,19 @@ pub struct Limits {
 #[serde(deny_unknown_fields)]
 pub struct LimitChanges {
     /// By default 1 GiB.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub memory: Option<u64>,
     /// By default 2 GiB.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub disk: Option<u64>,
     /// By default 100,000.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub files: Option<u64>,
     /// By default 1 MiB.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub output: Option<u64>,
     /// By default 64.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub processes: Option<u64>,
 }
 
@@ -50,7 +57,8 @@ impl Limits {
         processes: 256,
     };
 
-    const FLOORS: Self = Self { memory: 8 << 20, disk: 0, files: 0, output: 64, processes: 1 };
+    pub(crate) const FLOORS: Self =
+        Self { memory: 8 << 20, disk: 0, files: 0, output: 64, processes: 1 };
 
     /// Fails if these ceilings would leave no sandbox possible.
     pub(crate) fn check_ceilings(self) -> Result<(), Error> {

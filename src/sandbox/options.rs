@@ -21,10 +21,12 @@ pub struct SandboxOptions {
     /// The id of a checkpoint to start from. Its `seed`, `env` and `limits` are the defaults.
     pub from: Option<String>,
     /// Makes it deterministic: the same seed and calls give the same results.
+    #[serde(default, deserialize_with = "LimitChanges::whole_number")]
     pub seed: Option<u64>,
     /// Environment variables for its contexts.
     pub env: Option<BTreeMap<String, String>>,
     /// Up to the operator's ceilings.
+    #[serde(default, deserialize_with = "LimitChanges::object")]
     pub limits: Option<LimitChanges>,
     /// The caller's own labels. Guests never see them.
     pub metadata: Option<BTreeMap<String, String>>,

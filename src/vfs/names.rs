@@ -74,9 +74,11 @@ impl Tree {
         check_name(name)?;
         self.create_directories(if folder.is_empty() { "/" } else { folder })?;
         let place = self.locate(ROOT, path, true)?;
+        if place.found.is_some_and(|old| self.inode(old).directory().is_some()) {
+            return Err(FsError::IsDirectory);
+        }
         self.check_changeable(place.parent)?;
         match place.found {
-            Some(old) if self.inode(old).directory().is_some() => return Err(FsError::IsDirectory),
             Some(old) => {
                 self.inode_mut(ino).mode = self.inode(old).mode;
                 self.displace(place.parent, &place.name, old);
