@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use utoipa::ToSchema;
 
-use crate::sandbox::Pieces;
+use crate::sandbox::{Error, Pieces};
 use crate::tools::encoded;
 
 #[derive(ToSchema)]
@@ -29,6 +29,10 @@ pub(super) fn attachment(name: &str, size: Option<u64>, stream: Pieces) -> Respo
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
     ];
-    let stream = stream.inspect_err(|error| tracing::error!("a download was cut off: {error}"));
+    let stream = stream.inspect_err(|error| match error {
+        // Its path is the guest's.
+        Error::File { cause, .. } => tracing::error!("a download was cut off: {cause}"),
+        other => tracing::error!("a download was cut off: {other}"),
+    });
     (headers, size.map(|size| [(CONTENT_LENGTH, size)]), Body::from_stream(stream)).into_response()
 }

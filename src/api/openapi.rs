@@ -10,7 +10,8 @@ use utoipa::openapi::{Content, Ref, ResponseBuilder};
 
 use super::error::ApiError;
 use super::{
-    account, approvals, artifacts, checkpoints, events, files, health, run, sandboxes, tools, turns,
+    account, approvals, artifacts, checkpoints, events, files, health, metrics, run, sandboxes,
+    tools, turns,
 };
 
 #[derive(OpenApi)]
@@ -24,7 +25,7 @@ use super::{
         artifacts::publish, artifacts::list, artifacts::get, artifacts::delete, artifacts::download,
         run::in_sandbox, run::once, files::get, files::put, files::delete, tools::list, tools::call,
         turns::begin, turns::end, events::of_sandbox, events::of_account, approvals::list, approvals::answer, account::get,
-        health::alive, health::ready,
+        health::alive, health::ready, metrics::scrape,
     ),
     components(schemas(ApiError)),
     security((), ("bearer" = []), ("header" = [])),

@@ -48,8 +48,8 @@ pub(super) struct Args {
     /// When a sandbox's changes are saved
     #[arg(long, env = "BELLJAR_SAVE", default_value = "idle", value_name = "WHEN")]
     save: SaveMode,
-    /// Past this, idle sandboxes leave memory, least recently used first
-    #[arg(long, env = "BELLJAR_MEMORY_BUDGET", default_value_t = ByteSize(Config::default().memory_budget), value_name = "SIZE")]
+    /// What all sandboxes together may take. By default, half of the machine's memory
+    #[arg(long, env = "BELLJAR_MEMORY_BUDGET", default_value = Config::default().memory_budget.to_string(), hide_default_value = true, value_parser = memory_budget, value_name = "SIZE")]
     memory_budget: ByteSize,
     /// How long one may be idle before it leaves memory anyway
     #[arg(long, env = "BELLJAR_UNLOAD_AFTER", default_value_t = Config::default().unload_after.as_secs(), value_name = "SECONDS")]
@@ -259,6 +259,11 @@ async fn open_first_free(
         }
     }
     Ok((Belljar::open(last, config).await?, last))
+}
+
+fn memory_budget(text: &str) -> Result<ByteSize, String> {
+    let least = ByteSize::mib(16);
+    Some(text.parse()?).filter(|size| *size >= least).ok_or(format!("use at least {least}"))
 }
 
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {

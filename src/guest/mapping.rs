@@ -1,10 +1,12 @@
-//! Maps compiled code, warm images and saved memory. This is the crate's only `unsafe`.
+//! Maps compiled code, warm images and saved memory. Outside tests, this is the only `unsafe`.
 #![allow(unsafe_code)]
 
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
+#[cfg(target_os = "linux")]
+use rustix::mm::{Advice, madvise};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use wasmtime::error::Context;
 use wasmtime::{Memory, Module, Store};
@@ -35,5 +37,10 @@ pub(super) fn map_file<T>(
     // it unmaps the range with the instance and nothing else ever sees it. The file has this length,
     // is in a folder that only this user can enter, and is never written again.
     unsafe { mmap(bytes.as_mut_ptr().cast(), bytes.len(), protection, flags, file, 0)? };
+    // So that what must be read from the disk is cached in large pieces. A page that is written to is
+    // still copied alone.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the range has just been mapped, and this advice changes none of its contents.
+    let _ = unsafe { madvise(bytes.as_mut_ptr().cast(), bytes.len(), Advice::LinuxHugepage) };
     Ok(())
 }

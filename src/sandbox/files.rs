@@ -173,5 +173,8 @@ impl Call {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
-    executor().spawn_blocking(work).await.map_err(|error| Error::Host(error.into()))
+    let span = tracing::Span::current();
+    let done = executor().spawn_blocking(move || span.in_scope(work)).await;
+    // A panic's own text may quote a guest.
+    done.map_err(|_| Error::Host("a call panicked".into()))
 }

@@ -55,17 +55,15 @@ pub(crate) struct Census {
 
 impl Belljar {
     pub(crate) fn census(&self) -> Census {
-        let mut census = Census { memory_budget: self.0.config.memory_budget, ..Census::default() };
+        let (memory, memory_budget) = (self.0.capacity.load().bytes, self.0.capacity.budget());
+        let mut census = Census { memory, memory_budget, ..Census::default() };
         let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
         for sandbox in sandboxes.into_iter().filter(Sandbox::is_alive) {
-            let live = sandbox.standing().live.clone();
-            match live {
-                Some(live) => {
-                    census.in_memory += 1;
-                    census.memory += live.footprint();
-                }
-                None if sandbox.is_paused() => census.paused += 1,
-                None => census.saved += 1,
+            let is_in_memory = sandbox.standing().live.is_some();
+            match is_in_memory {
+                true => census.in_memory += 1,
+                false if sandbox.is_paused() => census.paused += 1,
+                false => census.saved += 1,
             }
         }
         for account in self.0.accounts.lock().values() {

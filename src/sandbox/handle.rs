@@ -296,7 +296,7 @@ pub(crate) fn now() -> Timestamp {
 }
 
 pub(super) fn after(delay: Duration) -> Timestamp {
-    now() + Duration::from_millis(delay.as_millis() as u64)
+    now().checked_add(Duration::from_millis(delay.as_millis() as u64)).unwrap_or(Timestamp::MAX)
 }
 
 /// Zero once it has passed.

@@ -84,6 +84,8 @@ struct State {
     stragglers: usize,
     /// Its times have moved since anyone last asked.
     is_renewed: bool,
+    /// When its supervisor will look at it again without being told to.
+    next_look: Option<Instant>,
     is_paused: bool,
 }
 
@@ -165,6 +167,7 @@ impl Lifetime {
             turns_ended: 0,
             stragglers: 0,
             is_renewed: false,
+            next_look: None,
             is_paused: false,
         };
         state.idle_until += time_left.unwrap_or(state.life_after_call().max(FIRST_CALL));
@@ -294,6 +297,14 @@ impl Lifetime {
         self.ended.cancel();
     }
 
+    /// Says when its supervisor is to look again. Until then a call's end does not wake that, which would
+    /// take longer than a short call does. None leaves it to be woken.
+    pub fn plan_next_look(&self, delay: Option<Duration>) -> Option<Instant> {
+        let mut state = self.state.lock();
+        state.next_look = delay.map(|delay| Instant::now() + delay);
+        state.next_look
+    }
+
     /// Has one waiter, the sandbox's supervisor.
     pub async fn changed(&self) {
         self.ended.run_until_cancelled(self.changed.notified()).await;
@@ -342,7 +353,10 @@ impl Drop for CallGuard {
         }
         state.is_releasing &= state.calls > 0;
         state.is_renewed = true;
-        self.0.changed.notify_one();
+        let due = state.expiry().into_iter().chain(state.turn_lapse()).min();
+        if state.next_look.is_none_or(|look| due.is_some_and(|due| due < look)) {
+            self.0.changed.notify_one();
+        }
     }
 }
 

@@ -26,6 +26,8 @@ const AGAIN_AFTER: Duration = Duration::from_secs(10);
 /// that they have put off is tried again.
 const GAP: Duration = Duration::from_millis(100);
 
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 struct Saves {
     last_try: Option<Instant>,
@@ -43,6 +45,7 @@ impl Sandbox {
         let at =
             |moment: Option<Instant>| OptionFuture::from(moment.map(|it| sleep_until(it.into())));
         while !state.lifetime.has_ended() {
+            let next_look = state.lifetime.plan_next_look(self.next_look(&saves));
             tokio::select! {
                 biased;
                 Some(()) = at(state.lifetime.turn_lapse()) => { self.report(self.let_turn_lapse().await); }
@@ -54,6 +57,7 @@ impl Sandbox {
                     }
                 }
                 Some(()) = at(self.next_save(&mut saves)) => self.save_in_background(&mut saves).await,
+                Some(()) = at(next_look) => {}
                 () = state.lifetime.changed() => {}
             }
             self.record_renewal().await;
@@ -68,6 +72,14 @@ impl Sandbox {
         state.node.sandboxes.lock().remove(&state.id);
         state.account.sandboxes.fetch_sub(1, Relaxed);
         pen.write("sandbox_ended", json!({}));
+    }
+
+    /// While calls come often it looks now and then, unless it must catch the moment between two.
+    fn next_look(&self, saves: &Saves) -> Option<Duration> {
+        let standing = self.standing();
+        let is_lively = standing.live.is_some() && standing.calls.idle_since.elapsed() < LOOK_EVERY;
+        let is_pressed = saves.overdue_at.is_some_and(|at| at < Instant::now() + LOOK_EVERY);
+        (is_lively && !is_pressed).then_some(LOOK_EVERY)
     }
 
     /// Some calls, such as a search, put expiry off without loading it.

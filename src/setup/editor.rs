@@ -188,11 +188,19 @@ impl<'a> Editor<'a> {
     }
 
     fn append(&mut self, name: &str, ty: u32, body: Cow<'a, [u8]>) -> Result<()> {
-        let index = u32::try_from(self.imports.len() + self.bodies.len())?;
+        let index = self.function_count();
         self.types.push(ty);
         self.bodies.push(body);
         self.indices.entry(name.to_owned().into()).or_default().push(index);
         Ok(())
+    }
+
+    pub fn function_count(&self) -> u32 {
+        (self.imports.len() + self.bodies.len()) as u32
+    }
+
+    pub fn first_added(&self) -> u32 {
+        self.names.keys().max().map_or(0, |last| last + 1)
     }
 
     pub fn index(&self, name: &str) -> Result<u32> {

@@ -144,3 +144,11 @@ fn forged_values_and_records() {
 fn forged_values_and_records_at_length() {
     fuzz(5000);
 }
+
+#[test]
+fn a_saved_lease_of_any_length_can_be_resumed() {
+    let mut lease = sandbox_details()["lease"].take();
+    lease["length"]["secs"] = json!(1_u64 << 48);
+    let lease: crate::sandbox::Lease = serde_json::from_value(lease).unwrap();
+    assert!(lease.resumed().outlasts(lease));
+}

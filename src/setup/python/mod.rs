@@ -1,5 +1,6 @@
 //! Adapts the pinned CPython module.
 
+mod inlining;
 mod int64;
 mod interface;
 mod library;
@@ -30,6 +31,8 @@ impl Recipe for Python {
             .text(include_str!("../editor/rewrite.rs"))
             .text(linux::SOURCE)
             .text(include_str!("interface.rs"))
+            .text(include_str!("inlining.rs"))
+            .text(&std::env::var("KNOBS").unwrap_or_default())
             .text(include_str!("int64.rs"))
             .text(include_str!("matrices.rs"))
             .text(include_str!("sqlite.rs"))
@@ -47,7 +50,17 @@ impl Recipe for Python {
         matrices::apply(&mut editor)?;
         threads::apply(&mut editor, &mut strings)?;
         interface::apply(&mut editor, strings)?;
-        threads::finish(editor)
+        // The linker has put CPython and its built-in modules first, and our functions come last.
+        let libraries = editor.index("PyInit__symtable")?..editor.first_added();
+        let ours = libraries.end..editor.function_count();
+        let skip = if std::env::var_os("NOEVAL").is_some() {
+            editor.index("_PyEval_EvalFrameDefault")?
+        } else {
+            0
+        };
+        inlining::apply(&threads::finish(editor)?, |it| {
+            it != skip && (it < libraries.start || ours.contains(&it))
+        })
     }
 
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()> {
