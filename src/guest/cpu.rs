@@ -1,4 +1,4 @@
-//! Counts the processor time of a guest that moves between threads.
+//! Counts the processor time and the page faults of a guest that moves between threads.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -15,8 +15,9 @@ pub struct CpuMeter(Arc<Mutex<Reading>>);
 
 struct Reading {
     total: Duration,
-    /// The thread's clock when the guest was last resumed, while it is running.
-    resumed: Option<Duration>,
+    faults: u64,
+    /// The thread's clock and faults when the guest was last resumed, while it is running.
+    resumed: Option<(Duration, u64)>,
     /// With a seed, what the guest is told in place of `total`.
     fuel: Option<Duration>,
 }
@@ -24,17 +25,17 @@ struct Reading {
 impl CpuMeter {
     pub fn starting_at(time: Duration, metering: Metering) -> Self {
         let fuel = (metering == Metering::Fuel).then_some(time);
-        Self(Arc::new(Mutex::new(Reading { total: time, resumed: None, fuel })))
+        Self(Arc::new(Mutex::new(Reading { total: time, faults: 0, resumed: None, fuel })))
     }
 
     pub async fn measure<T>(&self, work: impl Future<Output = T>, count: impl Fn(Duration)) -> T {
         let mut work = pin!(work);
         poll_fn(|context| {
-            self.0.lock().resumed = Some(thread_time());
+            self.0.lock().resumed = Some((thread_time(), thread_faults()));
             let poll = work.as_mut().poll(context);
-            let total = self.total();
+            let (total, faults) = (self.total(), self.faults());
             let mut reading = self.0.lock();
-            reading.resumed = None;
+            (reading.resumed, reading.faults) = (None, faults);
             count(total - std::mem::replace(&mut reading.total, total));
             poll
         })
@@ -58,8 +59,26 @@ impl CpuMeter {
         reading.total
             + reading
                 .resumed
-                .map_or(Duration::ZERO, |resumed| thread_time().saturating_sub(resumed))
+                .map_or(Duration::ZERO, |(resumed, _)| thread_time().saturating_sub(resumed))
     }
+
+    pub fn faults(&self) -> u64 {
+        let reading = self.0.lock();
+        reading.faults
+            + reading.resumed.map_or(0, |(_, resumed)| thread_faults().saturating_sub(resumed))
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn thread_faults() -> u64 {
+    use nix::sys::resource::{UsageWho, getrusage};
+    getrusage(UsageWho::RUSAGE_THREAD)
+        .map_or(0, |it| (it.minor_page_faults() + it.major_page_faults()) as u64)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn thread_faults() -> u64 {
+    0
 }
 
 fn thread_time() -> Duration {

@@ -5,13 +5,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::pin::pin;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::task::Poll;
 use std::thread::Thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wasmtime::{Config, Engine, InstanceAllocationStrategy};
 
 /// How long a guest runs before it checks its deadline and lets others run.
 pub(super) const TIME_SLICE: Duration = Duration::from_millis(5);
+
+/// For one turn, which may have been long only because the whole process was held up.
+const MOST_OWED: Duration = Duration::from_millis(200);
 
 /// Interpreters watch only the stack in their linear memory, where a frame can be many times
 /// smaller than it is here. This is large enough that they meet their own limit first.
@@ -86,6 +90,24 @@ pub fn executor() -> &'static tokio::runtime::Runtime {
             .expect("the guests' threads start")
     });
     &EXECUTOR
+}
+
+/// Makes a sandbox's task sit out a turn for each time slice that it has taken beyond its one, as it
+/// does with several busy processes. While no other is waiting, that costs nothing.
+pub async fn in_fair_turns<T>(work: impl Future<Output = T>) -> T {
+    let (mut work, mut owed) = (pin!(work), Duration::ZERO);
+    poll_fn(|context| {
+        if let Some(rest) = owed.checked_sub(TIME_SLICE) {
+            owed = rest;
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let started = Instant::now();
+        let poll = work.as_mut().poll(context);
+        owed += started.elapsed().saturating_sub(TIME_SLICE).min(MOST_OWED);
+        poll
+    })
+    .await
 }
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);

@@ -38,6 +38,8 @@ impl Interpreter {
         let (old, mut new) = (self.store.data_mut(), Process::for_context(descriptors));
         new.become_interpreter(old.driver.image.as_ref().context("a spare has no image")?)?;
         new.memory.take_over(&old.memory);
+        let signals = *old.member.signals();
+        *new.member.signals() = signals;
         *old = new;
         Ok(self)
     }
@@ -146,7 +148,7 @@ impl Interpreter {
             return Err(Stop::OutOfMemory.into());
         }
         if process.driver.deadline.is_some() {
-            process.enforce_memory_limit(true)?;
+            process.enforce_memory_limit()?;
         }
         let ending = process.driver.ending.take();
         Ok(ending.map_or_else(|| End::aborted("its driver gave no report"), End::Reported))

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use super::Metering;
 use super::capacity::{Capacity, Claim, Load};
+use super::cpu::CpuMeter;
 use super::engine::WASM_STACK;
 use super::pagemap::{own_bytes, own_pages};
 use super::system::Member;
@@ -25,15 +26,15 @@ const RESERVE: u64 = 32 << 20;
 /// What a seeded guest is shown in place of a measurement, since no process takes nothing.
 const NOMINAL: u64 = 1 << 20;
 
-/// Processor time between measurements. A guest can write to some tens of megabytes in it.
-const MEASURE_EVERY: Duration = Duration::from_millis(20);
+/// Page faults between measurements. Each may make a page a guest's own.
+const MEASURE_AFTER_FAULTS: u64 = 256;
 
-/// When a cell ends, so that short ones are counted too.
-const MEASURE_AFTER_CELLS: Duration = Duration::from_millis(2);
+/// And processor time, since a fault may bring a huge page, and not every kernel counts them.
+const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
 /// What a process takes of its node beyond its pages: its memory, stack and table with their guards,
 /// and the page tables for those.
-const PROCESS: Load = Load { bytes: 256 << 10, mappings: 8 };
+const PROCESS: Load = Load { bytes: 448 << 10, mappings: 8 };
 
 pub struct MemoryBudget {
     limit: u64,
@@ -121,7 +122,8 @@ pub(super) struct MemoryShare {
     /// Growth has been refused since this was last looked at.
     refused: bool,
     written: u64,
-    measured_at: Option<Duration>,
+    /// By its processor time and its page faults.
+    measured_at: Option<(Duration, u64)>,
     /// The size of its linear memory. Any other that grows is the engine's heap of exceptions.
     linear: usize,
     /// In a seeded sandbox, the size of that heap, which a context loses when it is saved.
@@ -165,7 +167,7 @@ impl MemoryShare {
     /// For an instance that moves here from another sandbox.
     pub fn take_over(&mut self, old: &Self) {
         (self.linear, self.image, self.stack) = (old.linear, old.image.clone(), old.stack.clone());
-        self.measured_at = Some(Duration::ZERO);
+        self.measured_at = Some((Duration::ZERO, 0));
         replace_part(self.budget.measured(), &mut self.written, old.written);
         self.grow(old.grown);
         self.show();
@@ -222,15 +224,17 @@ impl MemoryShare {
     }
 
     /// Measures written pages if that is due, and says whether they took the sandbox past its limit.
-    pub fn overdrawn(&mut self, cpu_time: Duration, has_cell_ended: bool) -> bool {
-        let ran = cpu_time.saturating_sub(self.measured_at.unwrap_or_default());
-        let is_due = ran >= if has_cell_ended { MEASURE_AFTER_CELLS } else { MEASURE_EVERY };
-        if !is_due && self.measured_at.is_some() {
+    pub fn overdrawn(&mut self, cpu: &CpuMeter) -> bool {
+        let (cpu_time, faults) = (cpu.total(), cpu.faults());
+        let is_recent = |(then, faults_then)| {
+            cpu_time < then + MEASURE_EVERY && faults < faults_then + MEASURE_AFTER_FAULTS
+        };
+        if self.measured_at.is_some_and(is_recent) {
             return false;
         }
-        self.measured_at = Some(cpu_time);
+        self.measured_at = Some((cpu_time, faults));
         let before = self.written;
-        self.measure(cpu_time >= MEASURE_EVERY);
+        self.measure(cpu_time >= MEASURE_EVERY || faults >= 8 * MEASURE_AFTER_FAULTS);
         self.written > before && self.budget.measured().load(Relaxed) > self.budget.limit
     }
 

@@ -132,8 +132,8 @@ impl Process {
         Ok(())
     }
 
-    pub fn enforce_memory_limit(&mut self, has_cell_ended: bool) -> Result<()> {
-        if self.memory.overdrawn(self.member.cpu.total(), has_cell_ended) {
+    pub fn enforce_memory_limit(&mut self) -> Result<()> {
+        if self.memory.overdrawn(&self.member.cpu) {
             bail!(Stop::OutOfMemory);
         }
         Ok(())
@@ -161,7 +161,7 @@ impl Process {
             return Ok(Some(value));
         }
         // It may never run long enough at a stretch to be measured.
-        self.enforce_memory_limit(false)?;
+        self.enforce_memory_limit()?;
         let member = self.member.clone();
         member.set_waiting(true);
         let waited = self.wait_unless(memory, ready, member.caught_signal()).await;

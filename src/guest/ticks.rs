@@ -102,7 +102,7 @@ impl Process {
     /// Says whether its threads are to change places, and what it is to do next.
     fn on_tick(&mut self, memory: &mut [u8]) -> Result<(bool, UpdateDeadline)> {
         self.enforce_deadline(memory)?;
-        self.enforce_memory_limit(false)?;
+        self.enforce_memory_limit()?;
         let Some(is_overdrawn) = self.schedule().map(Schedule::is_overdrawn) else {
             // One that has mostly been waiting just goes on.
             if !self.has_used(TIME_SLICE / 2) {

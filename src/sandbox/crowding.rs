@@ -45,8 +45,6 @@ pub(super) struct Warden {
     claim: Claim,
     waiting: Vec<Plea>,
     unloading: Option<JoinHandle<()>>,
-    /// Until its processes have ended, no other's are.
-    evicted: Weak<Live>,
 }
 
 impl Node {
@@ -93,15 +91,18 @@ impl Node {
 impl Warden {
     pub async fn keep_watch(node: Weak<Node>, capacity: Arc<Capacity>) {
         let claim = Claim::new(capacity.clone());
-        let mut warden = Self { claim, waiting: Vec::new(), unloading: None, evicted: Weak::new() };
+        let mut warden = Self { claim, waiting: Vec::new(), unloading: None };
+        let mut rest = SHORTEST_REST;
         loop {
-            sleep(SHORTEST_REST).await;
+            sleep(rest).await;
             if warden.waiting.is_empty() {
                 let _ = timeout(LONGEST_REST, capacity.wants_attention()).await;
             }
             // While the node stops, calls that are ending may still ask for memory.
             let Some(node) = node.upgrade() else { return };
+            let started = Instant::now();
             warden.make_room(&node);
+            rest = (started.elapsed() * 10).clamp(SHORTEST_REST, LONGEST_REST);
         }
     }
 
@@ -111,7 +112,11 @@ impl Warden {
         capacity.divide_among(busy.len());
         let load = capacity.load();
         let idle_load = idle.iter().fold(Load::default(), |sum, it| sum.plus(it.load));
-        let busy_load = load.minus(idle_load);
+        let (dying, busy): (Vec<_>, _) =
+            busy.into_iter().partition(|it| it.live.system.is_being_evicted());
+        let dying_load =
+            dying.iter().fold(Load::default(), |sum, it| sum.plus(it.live.system.memory.load()));
+        let busy_load = load.minus(idle_load).minus(dying_load);
         let largest = busy.into_iter().max_by_key(|it| it.live.system.memory.load().bytes);
         let greedy = largest
             .as_ref()
@@ -121,8 +126,8 @@ impl Warden {
         let (crowded, least_idle) = (capacity.crowded(), capacity.budget() / 32);
         let mut target = Load { bytes: crowded.bytes.max(busy_load.bytes + least_idle), ..crowded };
         // Pages that are written to are not asked for, so these alone can pass the budget.
-        let mut must_evict =
-            busy_load.bytes > capacity.budget() || load.bytes / 9 > capacity.budget() / 8;
+        let mut must_evict = busy_load.bytes > capacity.budget()
+            || load.minus(dying_load).bytes / 9 > capacity.budget() / 8;
         target.bytes = target.bytes.min(capacity.budget());
 
         self.waiting.extend(capacity.take_pleas());
@@ -142,17 +147,17 @@ impl Warden {
             }
         }
         if let Some(largest) = largest.filter(|_| must_evict && greedy) {
-            self.evict(&largest);
+            largest.evict();
         }
         if self.unloading.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.unloading = unload(idle, load, target, node.config.unload_after);
+            self.unloading = unload(idle, load.minus(dying_load), target, node.config.unload_after);
         }
     }
+}
 
-    fn evict(&mut self, Resident { sandbox, live, .. }: &Resident) {
-        if self.evicted.upgrade().is_some_and(|last| last.system.is_being_evicted()) {
-            return;
-        }
+impl Resident {
+    fn evict(self) {
+        let Self { sandbox, live, .. } = self;
         tracing::warn!(sandbox = sandbox.id(), "memory ran short, so its processes were ended");
         let jobs = live.system.job_count();
         let mut standing = sandbox.standing();
@@ -161,7 +166,6 @@ impl Warden {
         drop(standing);
         live.system.evict();
         live.contexts.free_killed();
-        self.evicted = Arc::downgrade(live);
     }
 }
 

@@ -15,7 +15,10 @@ use crate::store::BlobStore;
 const COLLECTION_REST: Duration = Duration::from_secs(30);
 
 pub(super) fn start(node: &Arc<Node>) {
-    executor().spawn(Warden::keep_watch(Arc::downgrade(node), node.capacity.clone()));
+    // On a thread of its own, since it is most needed when the guests' threads are crowded.
+    let watch = Warden::keep_watch(Arc::downgrade(node), node.capacity.clone());
+    let warden = std::thread::Builder::new().name("belljar-warden".into());
+    warden.spawn(|| executor().handle().block_on(watch)).expect("the warden's thread starts");
     executor().spawn(collect_now_and_then(Arc::downgrade(node)));
 }
 

@@ -23,7 +23,7 @@ use super::notebooks::Notebook;
 use super::value::{ContextKey, Value};
 use crate::guest::{
     Descriptors, Executable, Image, Interpreter, Job, Loading, Place, Provisions, Spares, System,
-    World, executor,
+    World, executor, in_fair_turns,
 };
 use crate::setup::{Loaded, Runtime, commands};
 use crate::vfs::{Clock, HOME, Quota, SavedTree, Tree};
@@ -128,10 +128,10 @@ impl Live {
                 () = all => {}
             }
         });
-        poll_fn(|context| {
+        in_fair_turns(poll_fn(|context| {
             let _turn = self.turn.lock();
             all.as_mut().poll(context)
-        })
+        }))
         .await;
         self.system.world.schedule().inspect(|schedule| schedule.drop_jobs());
         self.contexts.clear();

@@ -2,12 +2,13 @@
 //!
 //! Invariant: a pack is never written again once the database names it.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 
 use cap_std::fs::Dir;
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::nodes::Digest;
 
@@ -122,5 +123,10 @@ pub(super) fn read_frame(file: &File, offset: u64, len: u32) -> io::Result<Vec<u
 pub(super) fn unframe(digest: Digest, frame: &[u8]) -> io::Result<Vec<u8>> {
     let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten();
     let size = size.filter(|size| *size <= MAX_BLOB as u64).ok_or_else(|| digest.damaged())?;
-    digest.check(zstd::bulk::decompress(frame, size as usize).map_err(|_| digest.damaged())?)
+    thread_local! {
+        // Making one asks the processor what it can do, which is slow in a virtual machine.
+        static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    }
+    let bytes = DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frame, size as usize));
+    digest.check(bytes.map_err(|_| digest.damaged())?)
 }

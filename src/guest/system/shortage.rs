@@ -18,16 +18,18 @@ impl System {
         }
     }
 
+    /// It has processes that [`Self::evict`] has killed, and that have yet to free their memory.
     pub fn is_being_evicted(&self) -> bool {
-        let table = self.table.lock();
-        table.entries.values().any(|entry| entry.status.is_none() && entry.signals.fatal.is_some())
+        self.table.lock().entries.values().any(|entry| entry.is_evicted && entry.status.is_none())
     }
 
     /// Kills all its processes. Its files stay.
     pub fn evict(&self) {
         self.shortages.fetch_add(1, Relaxed);
         let mut table = self.table.lock();
-        let living = table.entries.values_mut().filter(|entry| entry.status.is_none());
-        living.for_each(|entry| entry.raise(Signal::KILL));
+        for entry in table.entries.values_mut().filter(|entry| entry.status.is_none()) {
+            entry.is_evicted = true;
+            entry.raise(Signal::KILL);
+        }
     }
 }

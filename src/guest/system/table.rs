@@ -51,6 +51,8 @@ pub(super) struct Entry {
     pub is_waiting: bool,
     /// Its last try at starting a child failed.
     pub was_refused: bool,
+    /// It was killed because the node was short of memory.
+    pub is_evicted: bool,
     /// Closed when it ends.
     pub watched: Option<PipeEnd>,
     pub _place: Option<Place>,
@@ -76,6 +78,7 @@ impl Entry {
             waker: Waker::noop().clone(),
             is_waiting: false,
             was_refused: false,
+            is_evicted: false,
             watched: None,
             _place: None,
         }
