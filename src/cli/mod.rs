@@ -136,7 +136,10 @@ fn start() -> Result<u8> {
 
 /// This starts the first threads.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // A guest may borrow one of them.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(2);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(work);
     // A read of standard input may never return.
     runtime.shutdown_background();

@@ -76,8 +76,17 @@ impl Capacity {
         self.share.load(Relaxed)
     }
 
-    pub fn divide_among(&self, busy_sandboxes: usize) {
-        self.share.store(self.budget / 8 * 7 / busy_sandboxes.max(1) as u64, Relaxed);
+    /// Takes the busy sandboxes' bytes. What the small ones leave is divided among the rest, who are
+    /// at least two, since any may be about to grow.
+    pub fn divide_among(&self, mut footprints: Vec<u64>) {
+        footprints.sort_unstable();
+        let (mut left, mut among) = (self.budget / 8 * 7, footprints.len().max(1) as u64);
+        for bytes in footprints {
+            if among > 2 && bytes < left / among {
+                (left, among) = (left - bytes, among - 1);
+            }
+        }
+        self.share.store(left / among, Relaxed);
     }
 
     pub fn is_within_share(&self, need: Need) -> bool {

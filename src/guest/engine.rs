@@ -9,6 +9,8 @@ use std::task::Poll;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy};
 
 /// How long a guest runs before it checks its deadline and lets others run.
@@ -131,14 +133,33 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
             }
             std::thread::sleep(TIME_SLICE);
             Metering::Off.engine().increment_epoch();
+            // This wakes another of its threads, which sees to its sockets meanwhile.
+            if let Some(Lender(Some(runtime))) = &*LENDER.lock() {
+                runtime.spawn(async {});
+            }
         }
     };
     let builder = std::thread::Builder::new().name("belljar-tick".into());
     builder.spawn(tick).expect("the ticking thread starts").thread().clone()
 });
 
-pub fn is_any_guest_running() -> bool {
-    RUNNING.load(Ordering::SeqCst) > 0
+/// The runtime, if any, whose thread [`on_this_thread`] has.
+struct Lender(Option<Handle>);
+
+static LENDER: Mutex<Option<Lender>> = Mutex::new(None);
+
+/// Runs a guest's `turn` here, but only while no other is running, so that guests never have more
+/// than one of a caller's threads. It must not panic.
+pub fn on_this_thread<T>(turn: impl FnOnce() -> T) -> Option<T> {
+    let mut lender = LENDER.lock();
+    if lender.is_some() || RUNNING.load(Ordering::SeqCst) > 0 {
+        return None;
+    }
+    *lender = Some(Lender(Handle::try_current().ok()));
+    let _timers = executor().enter();
+    let result = MutexGuard::unlocked(&mut lender, turn);
+    *lender = None;
+    Some(result)
 }
 
 /// Epochs advance only while one of these exists and just after, so a server whose guests all wait sleeps too.

@@ -19,6 +19,8 @@ use super::{
 use crate::vfs::Tree;
 
 const READY: usize = 8;
+/// For the reply to the cell that took a spare, which making another would compete with.
+const HEAD_START: Duration = Duration::from_millis(1);
 const REHEARSAL_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Spares {
@@ -46,12 +48,16 @@ impl Spares {
     }
 
     /// As [`Interpreter::start`].
-    pub async fn start(&self, descriptors: Descriptors) -> Result<Interpreter> {
+    pub async fn start(self: &Arc<Self>, descriptors: Descriptors) -> Result<Interpreter> {
         let spare = {
             let mut state = self.state.lock();
             state.asked += 1;
             // The newest is likeliest to be in the processor's caches.
-            state.ready.pop_back()
+            let spare = state.ready.pop_back();
+            if self.lacks_any(&state) && !std::mem::replace(&mut state.is_filling, true) {
+                executor().spawn(self.clone().fill(state.ready.len() > READY / 2));
+            }
+            spare
         };
         match spare {
             Some(spare) => spare.move_to(descriptors),
@@ -59,21 +65,16 @@ impl Spares {
         }
     }
 
-    /// Replaces in the background those that have been taken.
-    pub fn refill(self: &Arc<Self>) {
-        let mut state = self.state.lock();
-        if self.lacks_any(&state) && !std::mem::replace(&mut state.is_filling, true) {
-            executor().spawn(self.clone().fill());
-        }
-    }
-
     fn lacks_any(&self, state: &State) -> bool {
-        let capacity = self.wings.memory.capacity();
+        let memory = &self.wings.memory;
         state.ready.len() + 1 < state.asked.min(READY + 1)
-            && capacity.load().bytes < capacity.budget() / 8 * 7
+            && memory.load().bytes < memory.capacity().budget() / 64
     }
 
-    async fn fill(self: Arc<Self>) {
+    async fn fill(self: Arc<Self>, can_wait: bool) {
+        if can_wait {
+            tokio::time::sleep(HEAD_START).await;
+        }
         loop {
             let spare = self.rehearsed().await;
             {

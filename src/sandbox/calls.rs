@@ -12,7 +12,7 @@ use super::admission::{Call, Intent};
 use super::contexts::{ContextGuard, Slot};
 use super::running::Task;
 use super::{Error, Execution, Failure, Run, Sandbox, Status};
-use crate::guest::{Descriptors, Executable, Job, Place, is_any_guest_running};
+use crate::guest::{Descriptors, Executable, Job, Place};
 
 /// A cell that is queued or running. Dropping it interrupts the cell.
 pub type Running = BoxFuture<'static, Result<Execution, Error>>;
@@ -106,14 +106,12 @@ impl Sandbox {
             Seat::Context(slot) => self.cell_job(program, slot, task, caller),
             Seat::Terminal(place) => self.shell_job(program, place, task, caller),
         };
-        // Only on a quiet node, so that guests never take all of the caller's threads.
-        let is_alone = self.standing().calls.is_one() && !is_any_guest_running();
+        let is_alone = self.standing().calls.is_one();
         let sent = match is_alone && is_cell && self.0.profile.seed.is_none() {
             true => live.begin_here(job),
             false => live.system.jobs.send(job),
         };
         sent.map_err(|_| self.gone())?;
-        self.0.node.spares.get().inspect(|spares| spares.refill());
 
         let sandbox = self.clone();
         Ok(Box::pin(async move {

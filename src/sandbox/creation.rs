@@ -108,6 +108,7 @@ impl Belljar {
         is_recorded: bool,
     ) -> Result<Sandbox, Error> {
         options.check()?;
+        self.0.wait_for_room().await?;
         self.need_room().await?;
         let forgets_variables = tenancy.as_ref().is_some_and(|it| it.forgets_variables);
         let (id, (lease, notes)) =

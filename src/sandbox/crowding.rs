@@ -109,7 +109,7 @@ impl Warden {
     fn make_room(&mut self, node: &Node) {
         let (capacity, Survey { idle, busy, other_bytes }) = (&node.capacity, node.survey());
         self.claim.set(Load { bytes: other_bytes, mappings: 0 });
-        capacity.divide_among(busy.len());
+        capacity.divide_among(busy.iter().map(|it| it.load.bytes).collect());
         let load = capacity.load();
         let idle_load = idle.iter().fold(Load::default(), |sum, it| sum.plus(it.load));
         let (dying, busy): (Vec<_>, _) =

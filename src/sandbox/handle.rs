@@ -79,7 +79,7 @@ pub struct SandboxInfo {
     pub in_memory: bool,
     /// Nothing is changing it, and all that calls and jobs have done is in the store.
     pub saved: bool,
-    /// How many background jobs a pause, a restore or a restart has ended since it last ran code.
+    /// How many background jobs a pause, a restore, a restart or a shortage of memory has ended since it last ran code.
     pub ended_jobs: usize,
 }
 

@@ -23,7 +23,7 @@ use super::notebooks::Notebook;
 use super::value::{ContextKey, Value};
 use crate::guest::{
     Descriptors, Executable, Image, Interpreter, Job, Loading, Place, Provisions, Spares, System,
-    World, executor, in_fair_turns,
+    World, executor, in_fair_turns, on_this_thread,
 };
 use crate::setup::{Loaded, Runtime, commands};
 use crate::vfs::{Clock, HOME, Quota, SavedTree, Tree};
@@ -155,13 +155,14 @@ impl Live {
     /// the sandbox's task. That spares a short cell two wakings of a thread. No other job may be queued.
     pub fn begin_here(&self, mut job: Job) -> Result<(), SendError<Job>> {
         let turn = self.turn.try_lock().filter(|_| !self.stop.is_cancelled());
-        if turn.is_some() {
-            let _timers = executor().enter();
-            let mut context = Context::from_waker(Waker::noop());
-            if AssertUnwindSafe(job.as_mut()).catch_unwind().poll_unpin(&mut context).is_ready() {
-                return Ok(());
-            }
+        let poll = || {
+            let mut job = AssertUnwindSafe(job.as_mut()).catch_unwind();
+            job.poll_unpin(&mut Context::from_waker(Waker::noop())).is_ready()
+        };
+        if turn.is_some() && on_this_thread(poll) == Some(true) {
+            return Ok(());
         }
+        drop(turn);
         self.system.jobs.send(job)
     }
 

@@ -30,7 +30,8 @@ const LAST_WAIT: Duration = Duration::from_secs(3);
 
 /// Makes sandboxes and finds them again, for [one account](Self::for_account). Clones share everything.
 ///
-/// Its futures work on any executor: guests run on threads of their own.
+/// Its futures work on any executor. Guests run on threads of their own, but while none is running, a
+/// cell spends its first few milliseconds on the thread that submits it.
 #[derive(Clone)]
 pub struct Belljar(pub(super) Arc<Node>, pub(super) Arc<Account>);
 

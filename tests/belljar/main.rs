@@ -36,6 +36,7 @@ mod pausing;
 mod processes;
 mod searching;
 mod setup;
+mod shortcuts;
 mod stored_bytes;
 mod streaming;
 mod support;

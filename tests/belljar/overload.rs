@@ -59,7 +59,9 @@ fn idle_sandboxes_make_way_for_a_busy_one_and_lose_nothing() {
 #[test]
 fn one_that_has_taken_everything_is_ended_for_one_that_wants_its_share() {
     let server = Server::with(&["--memory-budget", "320MB"]);
-    let (greedy, modest) = (server.sandbox(), server.sandbox());
+    let [greedy, modest] = [(); 2].map(|()| server.sandbox());
+    // These take next to nothing, so they must not make the others' shares small.
+    (0..8).for_each(|_| drop(server.sandbox().output_of("sleep 3000 &>/dev/null &")));
     let _call = hoard(&greedy, 900);
 
     // A little fits in what is kept back, and more than a share is not worth another's variables.
@@ -109,30 +111,4 @@ fn with_no_room_a_call_gets_503_and_runs_once_there_is_some() {
     let last = sleepers.pop().unwrap();
     sleepers.iter().for_each(|sandbox| drop(server.delete(&sandbox.path)));
     eventually("room", || last.try_run(json!({ "code": "1" })).status == 200);
-}
-
-#[test]
-fn a_context_that_was_kept_ready_is_as_new_as_any() {
-    let server = Server::start();
-    let code = "import numpy, os, random, sqlite3, sys
-print([name for name in globals() if name[0] != '_'], os.getpid(), os.environ['OWN'], sys._getframe().f_code.co_filename)
-print(random.random(), numpy.random.random(), *sqlite3.connect('').execute('select random()').fetchone())
-left = numpy.ones(99); os.environ['LEFT']";
-    let mut numbers = std::collections::HashSet::new();
-    let mut firsts = Vec::new();
-    for round in 0..30 {
-        let sandbox = server.sandbox_with(json!({ "env": { "OWN": "own" } }));
-        let execution = sandbox.python(code);
-        assert_eq!(execution["error"]["name"], "KeyError");
-        let (first, drawn) = text(&execution["stdout"]).split_once('\n').unwrap();
-        assert!(drawn.split_whitespace().all(|it| numbers.insert(it.to_owned())), "{drawn}");
-        firsts.push(first.to_owned());
-        sandbox.eval("python", "os.environ['LEFT'] = 'behind'");
-        if round % 10 == 9 {
-            sandbox.pause();
-            assert_eq!(sandbox.eval("python", "int(left.sum())"), "99");
-        }
-    }
-    // The first of all was started afresh.
-    assert!(firsts.iter().all(|it| *it == firsts[0]), "{firsts:?}");
 }

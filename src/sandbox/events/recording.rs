@@ -7,11 +7,12 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
 use super::backlog::{BATCH, Backlog, Stream};
 use super::tally::language_of;
 use super::{Pen, abridged, without_middle};
-use crate::guest::{MimeBundle, MimeData, Observer, executor};
+use crate::guest::{MimeBundle, MimeData, Observer};
 use crate::sandbox::{Belljar, Execution, Language, Sandbox};
 
 /// For all of a call's displays, and again for the value of its last expression.
@@ -29,6 +30,8 @@ struct Transcript {
     id: String,
     language: Language,
     started: Instant,
+    /// The caller's, where timers do not wait behind guests.
+    runtime: Handle,
     state: Mutex<State>,
 }
 
@@ -77,6 +80,7 @@ impl Belljar {
             id,
             language: language_of(name, &arguments),
             started,
+            runtime: Handle::current(),
             state,
         }));
         let turn_id = sandbox.and_then(Sandbox::turn_id);
@@ -212,7 +216,7 @@ impl Transcript {
         }
         if !std::mem::replace(&mut state.is_flush_due, true) {
             let (this, patience) = (self.this.clone(), state.backlog.patience());
-            executor().spawn(async move {
+            self.runtime.spawn(async move {
                 tokio::time::sleep(patience).await;
                 let Some(this) = this.upgrade() else { return };
                 let mut state = this.state.lock();

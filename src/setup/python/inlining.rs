@@ -16,12 +16,8 @@ const SMALL: usize = 100;
 const MIDDLING: usize = 700;
 /// How much code all the copies of a middling function may come to.
 const MOST_COPIED: usize = 12_000;
-/// Each round reaches one call deeper.
+/// Each round reaches one call deeper. With more of any of these, the main loop runs out of registers.
 const ROUNDS: usize = 2;
-
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
 
 /// Rewrites the functions that are `chosen`.
 pub(super) fn apply(wasm: &[u8], chosen: impl Fn(u32) -> bool) -> Result<Vec<u8>> {
@@ -29,7 +25,7 @@ pub(super) fn apply(wasm: &[u8], chosen: impl Fn(u32) -> bool) -> Result<Vec<u8>
     let first = module.imports.len() as u32;
     let callers: Vec<_> =
         (first..first + module.bodies.len() as u32).filter(|it| chosen(*it)).collect();
-    for _ in 0..knob("ROUNDS", ROUNDS) {
+    for _ in 0..ROUNDS {
         let mut calls = HashMap::<u32, usize>::new();
         for caller in &callers {
             for (operator, _) in instructions(&module.bodies[(caller - first) as usize])? {
@@ -43,9 +39,7 @@ pub(super) fn apply(wasm: &[u8], chosen: impl Fn(u32) -> bool) -> Result<Vec<u8>
         let mut callees = HashMap::new();
         for (callee, count) in calls {
             let size = module.bodies[(callee - first) as usize].len();
-            if size <= knob("SMALL", SMALL)
-                || (size <= knob("MIDDLING", MIDDLING) && size * count <= knob("MOST", MOST_COPIED))
-            {
+            if size <= SMALL || (size <= MIDDLING && size * count <= MOST_COPIED) {
                 callees.extend(Source::of(&module, callee)?.map(|source| (callee, source)));
             }
         }

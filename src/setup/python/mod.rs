@@ -32,7 +32,6 @@ impl Recipe for Python {
             .text(linux::SOURCE)
             .text(include_str!("interface.rs"))
             .text(include_str!("inlining.rs"))
-            .text(&std::env::var("KNOBS").unwrap_or_default())
             .text(include_str!("int64.rs"))
             .text(include_str!("matrices.rs"))
             .text(include_str!("sqlite.rs"))
@@ -53,14 +52,8 @@ impl Recipe for Python {
         // The linker has put CPython and its built-in modules first, and our functions come last.
         let libraries = editor.index("PyInit__symtable")?..editor.first_added();
         let ours = libraries.end..editor.function_count();
-        let skip = if std::env::var_os("NOEVAL").is_some() {
-            editor.index("_PyEval_EvalFrameDefault")?
-        } else {
-            0
-        };
-        inlining::apply(&threads::finish(editor)?, |it| {
-            it != skip && (it < libraries.start || ours.contains(&it))
-        })
+        let is_core = |function| function < libraries.start || ours.contains(&function);
+        inlining::apply(&threads::finish(editor)?, is_core)
     }
 
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()> {
