@@ -104,6 +104,7 @@ enum Command {
 
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
+    crate::guest::map_large_allocations();
     ExitCode::from(start().unwrap_or_else(|error| {
         logs::announce_failure(&error);
         OUR_FAILURE

@@ -33,10 +33,12 @@ pub struct Load {
 #[derive(Clone, Copy)]
 pub enum Need {
     Call,
-    /// By a sandbox that has `footprint` already.
+    /// By a sandbox that has `footprint` already. One that is over its share can still start a small
+    /// process, which may be what frees the rest.
     Growth {
         bytes: u64,
         footprint: u64,
+        is_of_small_process: bool,
     },
 }
 
@@ -90,15 +92,15 @@ impl Capacity {
     }
 
     pub fn is_within_share(&self, need: Need) -> bool {
-        matches!(need, Need::Growth { bytes, footprint } if footprint + bytes <= self.share())
+        matches!(need, Need::Growth { bytes, footprint, .. } if footprint + bytes <= self.share())
     }
 
     /// The most load that leaves room for `need`, or None if even the whole budget is too small.
     pub fn ceiling(&self, need: Need) -> Option<Load> {
-        let Need::Growth { bytes, .. } = need else {
+        let Need::Growth { bytes, is_of_small_process, .. } = need else {
             return Some(Load { bytes: self.budget, mappings: MAPPINGS_FOR_CALLS });
         };
-        let sixteenths = if self.is_within_share(need) { 15 } else { 14 };
+        let sixteenths = if is_of_small_process || self.is_within_share(need) { 15 } else { 14 };
         Some(Load {
             bytes: (self.budget / 16 * sixteenths).checked_sub(bytes)?,
             mappings: u64::MAX,

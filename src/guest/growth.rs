@@ -1,11 +1,14 @@
 //! Answers a guest that asks for memory: first by its sandbox's limit, and then by its node's budget.
 
 use std::future::pending;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wasmtime::{ResourceLimiterAsync, Result};
 
 use super::capacity::{Claim, Need};
 use super::process::Process;
+
+const SMALL_PROCESS: u64 = 4 << 20;
 
 #[async_trait::async_trait]
 impl ResourceLimiterAsync for Process {
@@ -35,7 +38,9 @@ impl Process {
     async fn room_on_node(&mut self, bytes: u64) -> Option<Claim> {
         let (system, deadline) = (&self.member.system, &self.driver.deadline);
         let capacity = system.memory.capacity();
-        let need = Need::Growth { bytes, footprint: system.memory.load().bytes };
+        let is_of_small_process = self.member.memory.load(Relaxed) + bytes <= SMALL_PROCESS;
+        let need =
+            Need::Growth { bytes, footprint: system.memory.load().bytes, is_of_small_process };
         if let Some(room) = capacity.try_take(need) {
             return Some(room);
         }

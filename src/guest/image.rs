@@ -113,8 +113,9 @@ async fn call_export(store: &mut Store<Process>, instance: Instance, name: &str)
 }
 
 fn write_sparse(file: &File, bytes: &[u8]) -> std::io::Result<()> {
-    // The kernel caches a file in pieces as large as its writes, and maps large ones much faster.
-    const BLOCK: usize = 2 << 20;
+    // The kernel caches a file in pieces as large as its writes. Larger ones would be mapped faster, but
+    // with thousands of contexts, reclaiming one holds every new mapping up for tens of milliseconds.
+    const BLOCK: usize = 1 << 16;
     for (number, block) in bytes.chunks(BLOCK).enumerate() {
         if block.iter().any(|byte| *byte != 0) {
             file.write_all_at(block, (number * BLOCK) as u64)?;

@@ -5,8 +5,6 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-#[cfg(target_os = "linux")]
-use rustix::mm::{Advice, madvise};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use wasmtime::error::Context;
 use wasmtime::{Memory, Module, Store};
@@ -37,10 +35,16 @@ pub(super) fn map_file<T>(
     // it unmaps the range with the instance and nothing else ever sees it. The file has this length,
     // is in a folder that only this user can enter, and is never written again.
     unsafe { mmap(bytes.as_mut_ptr().cast(), bytes.len(), protection, flags, file, 0)? };
-    // So that what must be read from the disk is cached in large pieces. A page that is written to is
-    // still copied alone.
-    #[cfg(target_os = "linux")]
-    // SAFETY: the range has just been mapped, and this advice changes none of its contents.
-    let _ = unsafe { madvise(bytes.as_mut_ptr().cast(), bytes.len(), Advice::LinuxHugepage) };
     Ok(())
+}
+
+/// Has glibc give each instance's tables a mapping of their own. They are mostly never written to, but
+/// in reused memory they would take a megabyte. It is for the whole process, so only the binary asks.
+pub fn map_large_allocations() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these change only where later allocations are put.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 320 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
 }

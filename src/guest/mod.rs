@@ -48,6 +48,7 @@ pub use files::{Descriptors, OpenInodes, Replacement};
 pub use image::{Image, bake};
 pub use interpreter::Interpreter;
 pub use launch::{ENVIRONMENT, Executable, Programs, stub_for};
+pub use mapping::map_large_allocations;
 pub use memory::MemoryBudget;
 pub use outcome::{End, Outcome};
 pub use program::Program;

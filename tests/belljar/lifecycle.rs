@@ -116,7 +116,7 @@ fn the_server_becomes_ready_and_answers_every_route_that_it_documents() {
 
     let document = server.get("/openapi.json").json();
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 27);
+    assert_eq!(paths.len(), 28);
     // Those never end.
     for (path, item) in paths.iter().filter(|(path, _)| !path.ends_with("/events")) {
         for method in item.as_object().unwrap().keys() {
