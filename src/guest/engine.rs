@@ -9,6 +9,7 @@ use std::task::Poll;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use wasmtime::{Config, Engine, InstanceAllocationStrategy};
@@ -112,6 +113,25 @@ pub async fn in_fair_turns<T>(work: impl Future<Output = T>) -> T {
     .await
 }
 
+static WAITING: Mutex<Vec<BoxFuture<'static, ()>>> = Mutex::new(Vec::new());
+
+/// Spawns `task` at the next tick, or at [`spawn_what_waits`]. Waking a thread for it now would take
+/// a good part of the time that a new sandbox's first cell does.
+pub fn spawn_soon(task: impl Future<Output = ()> + Send + 'static) {
+    WAITING.lock().push(Box::pin(task));
+    keep_ticking();
+}
+
+pub fn spawn_what_waits() {
+    let tasks = std::mem::take(&mut *WAITING.lock());
+    tasks.into_iter().for_each(|task| drop(executor().spawn(task)));
+}
+
+fn keep_ticking() {
+    HAS_RUN.store(true, Ordering::SeqCst);
+    TICKER.unpark();
+}
+
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 
 /// Set by each run, and cleared by each tick.
@@ -133,6 +153,7 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
             }
             std::thread::sleep(TIME_SLICE);
             Metering::Off.engine().increment_epoch();
+            spawn_what_waits();
             // This wakes another of its threads, which sees to its sockets meanwhile.
             if let Some(Lender(Some(runtime))) = &*LENDER.lock() {
                 runtime.spawn(async {});
@@ -170,8 +191,7 @@ impl Ticking {
         let mut work = pin!(work);
         poll_fn(|context| {
             if RUNNING.fetch_add(1, Ordering::SeqCst) == 0 {
-                HAS_RUN.store(true, Ordering::SeqCst);
-                TICKER.unpark();
+                keep_ticking();
             }
             let _ticking = Self(());
             work.as_mut().poll(context)

@@ -43,7 +43,7 @@ pub use bundle::{MimeBundle, MimeData};
 pub use capacity::{Capacity, Claim, Load, Need, Plea};
 pub use console::{Event, Observer, Stdin, Streams};
 pub use deadline::Deadline;
-pub use engine::{Metering, executor, in_fair_turns, on_this_thread};
+pub use engine::{Metering, executor, in_fair_turns, on_this_thread, spawn_soon, spawn_what_waits};
 pub use files::{Descriptors, OpenInodes, Replacement};
 pub use image::{Image, bake};
 pub use interpreter::Interpreter;

@@ -14,13 +14,12 @@ use wasmtime::Result;
 
 use super::messages::{Ending, Reply};
 use super::{
-    Capacity, Deadline, Descriptors, End, Image, Interpreter, Streams, System, World, executor,
+    Capacity, Deadline, Descriptors, End, Image, Interpreter, Streams, System, World, spawn_soon,
+    spawn_what_waits,
 };
 use crate::vfs::Tree;
 
 const READY: usize = 8;
-/// For the reply to the cell that took a spare, which making another would compete with.
-const HEAD_START: Duration = Duration::from_millis(1);
 const REHEARSAL_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Spares {
@@ -55,7 +54,10 @@ impl Spares {
             // The newest is likeliest to be in the processor's caches.
             let spare = state.ready.pop_back();
             if self.lacks_any(&state) && !std::mem::replace(&mut state.is_filling, true) {
-                executor().spawn(self.clone().fill(state.ready.len() > READY / 2));
+                spawn_soon(self.clone().fill());
+                if state.ready.len() < READY / 2 {
+                    spawn_what_waits();
+                }
             }
             spare
         };
@@ -71,10 +73,7 @@ impl Spares {
             && memory.load().bytes < memory.capacity().budget() / 64
     }
 
-    async fn fill(self: Arc<Self>, can_wait: bool) {
-        if can_wait {
-            tokio::time::sleep(HEAD_START).await;
-        }
+    async fn fill(self: Arc<Self>) {
         loop {
             let spare = self.rehearsed().await;
             {

@@ -109,7 +109,7 @@ impl Sandbox {
         let is_alone = self.standing().calls.is_one();
         let sent = match is_alone && is_cell && self.0.profile.seed.is_none() {
             true => live.begin_here(job),
-            false => live.system.jobs.send(job),
+            false => live.queue(job),
         };
         sent.map_err(|_| self.gone())?;
 

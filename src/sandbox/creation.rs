@@ -16,7 +16,7 @@ use super::record::{Flags, Profile, SANDBOX, SandboxRecord};
 use super::standing::Standing;
 use super::value::{Environment, Value};
 use super::{Belljar, Error, Lease, Limits, Sandbox, SandboxOptions};
-use crate::guest::executor;
+use crate::guest::{spawn_soon, spawn_what_waits};
 use crate::store::{Blob, Durability, Filter, Record};
 
 /// A sandbox that lives exactly as long as this does, and never outlasts the process.
@@ -238,7 +238,7 @@ impl Sandbox {
         sandboxes.insert(self.id().to_owned(), self.clone());
         self.0.account.sandboxes.fetch_add(1, Relaxed);
         let pen = self.pen();
-        executor().spawn(self.supervise(pen));
+        spawn_soon(self.supervise(pen));
     }
 }
 
@@ -253,5 +253,6 @@ impl Deref for Throwaway {
 impl Drop for Throwaway {
     fn drop(&mut self) {
         self.sandbox.0.lifetime.end();
+        spawn_what_waits();
     }
 }

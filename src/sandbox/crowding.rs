@@ -4,7 +4,7 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -150,7 +150,14 @@ impl Warden {
             largest.evict();
         }
         if self.unloading.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.unloading = unload(idle, load.minus(dying_load), target, node.config.unload_after);
+            // Unless someone is waiting for the room, calls matter more.
+            let at_once = if self.waiting.is_empty() { 1 } else { 4 };
+            let must_go =
+                choose_to_unload(idle, load.minus(dying_load), target, node.config.unload_after);
+            let leave = async |sandbox: Sandbox| _ = sandbox.try_to_leave(Leaving::Unload).await;
+            self.unloading = (!must_go.is_empty()).then(|| {
+                executor().spawn(stream::iter(must_go).for_each_concurrent(at_once, leave))
+            });
         }
     }
 }
@@ -170,20 +177,16 @@ impl Resident {
 }
 
 /// Those that are past their time, and then the least recently used until the load is at its target.
-fn unload(
+fn choose_to_unload(
     idle: Vec<Resident>,
     mut load: Load,
     target: Load,
     unload_after: Duration,
-) -> Option<JoinHandle<()>> {
+) -> Vec<Sandbox> {
     let must_go = idle.into_iter().take_while(|resident| {
         let is_crowded = !load.is_within(target);
         load = load.minus(resident.load);
         is_crowded || resident.idle_since.elapsed() > unload_after
     });
-    let must_go: Vec<_> = must_go.take(BATCH).map(|resident| resident.sandbox).collect();
-    let leave = async |sandbox: Sandbox| _ = sandbox.try_to_leave(Leaving::Unload).await;
-    (!must_go.is_empty()).then(|| {
-        executor().spawn(futures_util::stream::iter(must_go).for_each_concurrent(4, leave))
-    })
+    must_go.take(BATCH).map(|resident| resident.sandbox).collect()
 }

@@ -23,7 +23,7 @@ use super::notebooks::Notebook;
 use super::value::{ContextKey, Value};
 use crate::guest::{
     Descriptors, Executable, Image, Interpreter, Job, Loading, Place, Provisions, Spares, System,
-    World, executor, in_fair_turns, on_this_thread,
+    World, in_fair_turns, on_this_thread, spawn_soon, spawn_what_waits,
 };
 use crate::setup::{Loaded, Runtime, commands};
 use crate::vfs::{Clock, HOME, Quota, SavedTree, Tree};
@@ -111,7 +111,7 @@ impl Live {
             stop: sandbox.lifetime.ended.child_token(),
             stopped: CancellationToken::new(),
         });
-        executor().spawn(live.clone().run_jobs(queue));
+        spawn_soon(live.clone().run_jobs(queue));
         live
     }
 
@@ -140,6 +140,7 @@ impl Live {
     /// Ends its processes, and gives what waits until their memory has been freed.
     pub fn stop(&self) -> impl Future<Output = ()> + use<> {
         self.stop.cancel();
+        spawn_what_waits();
         self.stopped.clone().cancelled_owned()
     }
 
@@ -163,7 +164,11 @@ impl Live {
             return Ok(());
         }
         drop(turn);
-        self.system.jobs.send(job)
+        self.queue(job)
+    }
+
+    pub fn queue(&self, job: Job) -> Result<(), SendError<Job>> {
+        self.system.jobs.send(job).inspect(|()| spawn_what_waits())
     }
 
     /// A context, from among the spares if it can be.

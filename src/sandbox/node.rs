@@ -20,7 +20,7 @@ use super::residence::Leaving;
 use super::runtimes::Runtimes;
 use super::trees::Trees;
 use super::{Config, Error, Sandbox, janitor};
-use crate::guest::{Capacity, Metering, Segments, Spares};
+use crate::guest::{Capacity, Metering, Segments, Spares, executor};
 use crate::packages::{Packages, Shelf};
 use crate::setup::{Runtime, SetupError};
 use crate::store::{BlobStore, Durability, Filter, Verification};
@@ -109,7 +109,7 @@ impl Belljar {
             claims: Claims::default(),
             sandboxes: Mutex::default(),
             accounts: Mutex::default(),
-            background_saves: Semaphore::new(2),
+            background_saves: Semaphore::new(executor().metrics().num_workers().div_ceil(2)),
             stopping: CancellationToken::new(),
         });
         janitor::start(&node);

@@ -154,6 +154,9 @@ impl Archive {
         if !published.as_ref().is_err_and(is_full) {
             new.packs.clear();
         }
+        if durability == Durability::Written {
+            self.database.tidy_after(new.blobs.len());
+        }
         published
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -37,10 +38,15 @@ pub(super) const MIGRATIONS: [&str; 3] = [
     ",
 ];
 
+const ROWS_BEFORE_TIDYING: usize = 150;
+
 pub(super) struct Database {
     /// Apart from the writer, so that no read waits for an `fsync`.
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
+    /// Apart from the writer too, with how many rows have been scattered since it was last used.
+    copier: Mutex<Connection>,
+    scattered: AtomicUsize,
     is_durable: bool,
 }
 
@@ -58,7 +64,8 @@ impl Database {
             Ok(Mutex::new(connection))
         };
         let (writer, reader) = (connect().map_err(explain)?, connect().map_err(explain)?);
-        let database = Self { reader, writer, is_durable };
+        let copier = connect().map_err(explain)?;
+        let database = Self { reader, writer, copier, scattered: 0.into(), is_durable };
         database.migrate(migrations)?;
         Ok(database)
     }
@@ -79,7 +86,20 @@ impl Database {
 
     /// Makes every commit so far survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
+        let _not_meanwhile = self.copier.lock();
         self.writer.lock().pragma_update(None, "wal_checkpoint", "RESTART").map_err(explain)
+    }
+
+    /// For a writer that has added rows under random keys, and so a page to the log for each, and
+    /// that nobody is waiting for. SQLite would copy the log back only with all writers held up.
+    pub fn tidy_after(&self, rows: usize) {
+        if self.scattered.fetch_add(rows, Relaxed) + rows >= ROWS_BEFORE_TIDYING
+            && let Some(copier) = self.copier.try_lock()
+        {
+            self.scattered.store(0, Relaxed);
+            // What this leaves undone, SQLite does later.
+            let _ = copier.pragma_update(None, "wal_checkpoint", "PASSIVE");
+        }
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {

@@ -108,7 +108,7 @@ impl Sandbox {
         let (whole_call, first_call) =
             if self.0.profile.seed.is_some() { (Some(call), None) } else { (None, Some(call)) };
         let ((started, pid), (reply, execution)) = (oneshot::channel(), oneshot::channel());
-        let (jobs, ended) = (live.system.jobs.clone(), ended.drop_guard());
+        let (jobs, ended) = (live.clone(), ended.drop_guard());
         let job = async move {
             let execute = async |deadline, streams| {
                 run_shell(&live.system, shell, ShellUse::Process(started), deadline, streams).await
@@ -124,7 +124,7 @@ impl Sandbox {
             let _ = reply.send(saved.await.map(|()| execution));
             drop(ended);
         };
-        jobs.send(job.boxed()).map_err(|_| self.gone())?;
+        jobs.queue(job.boxed()).map_err(|_| self.gone())?;
         let pid = pid.await.map_err(|_| self.gone())?;
         drop(first_call);
         Ok((pid, execution))
