@@ -1,7 +1,7 @@
 //! Holds all of a node's sandboxes, together, to its memory budget and to the mappings that Linux allows.
 //!
 //! Any sandbox may grow until seven eighths of the budget is in use. The rest is for those within their
-//! share, which is that much divided among the busy ones, and the last sixteenth only for starting calls.
+//! share, which is that much divided among the busy ones, and the last sixteenth only for calls and small processes.
 //! So those that want everything cannot keep out one that wants little.
 
 use std::sync::Arc;
@@ -14,6 +14,9 @@ use tokio::sync::{Notify, oneshot};
 const CROWDED_MAPPINGS: u64 = 32_000;
 const MAPPINGS_FOR_CHILDREN: u64 = 42_000;
 const MAPPINGS_FOR_CALLS: u64 = 50_000;
+
+/// Those of an ordinary pipeline. A sandbox with fewer may start children for as long as calls may start.
+const FEW_MAPPINGS: u64 = 64;
 
 pub struct Capacity {
     budget: u64,
@@ -98,17 +101,20 @@ impl Capacity {
     /// The most load that leaves room for `need`, or None if even the whole budget is too small.
     pub fn ceiling(&self, need: Need) -> Option<Load> {
         let Need::Growth { bytes, is_of_small_process, .. } = need else {
-            return Some(Load { bytes: self.budget, mappings: MAPPINGS_FOR_CALLS });
+            return Some(Load { bytes: self.budget / 32 * 31, mappings: MAPPINGS_FOR_CALLS });
         };
-        let sixteenths = if is_of_small_process || self.is_within_share(need) { 15 } else { 14 };
+        let sixteenths =
+            if is_of_small_process { 16 } else { 14 + u64::from(self.is_within_share(need)) };
         Some(Load {
             bytes: (self.budget / 16 * sixteenths).checked_sub(bytes)?,
             mappings: u64::MAX,
         })
     }
 
-    pub(super) fn has_room_for_child(&self) -> bool {
-        self.load().is_within(Load { bytes: self.budget, mappings: MAPPINGS_FOR_CHILDREN })
+    pub(super) fn has_room_for_child(&self, of_sandbox: Load) -> bool {
+        let has_few = of_sandbox.mappings < FEW_MAPPINGS;
+        let mappings = if has_few { MAPPINGS_FOR_CALLS } else { MAPPINGS_FOR_CHILDREN };
+        self.load().is_within(Load { bytes: self.budget, mappings })
     }
 
     /// Holds the room for as long as the result lasts, so that two cannot take the same.

@@ -35,7 +35,7 @@ impl ResourceLimiterAsync for Process {
 }
 
 impl Process {
-    async fn room_on_node(&mut self, bytes: u64) -> Option<Claim> {
+    pub(super) async fn room_on_node(&mut self, bytes: u64) -> Option<Claim> {
         let (system, deadline) = (&self.member.system, &self.driver.deadline);
         let capacity = system.memory.capacity();
         let is_of_small_process = self.member.memory.load(Relaxed) + bytes <= SMALL_PROCESS;

@@ -12,8 +12,9 @@ use wasmtime::{Caller, Linker, Result};
 use super::process::Process;
 use super::system_calls::memory_of;
 
-/// A few milliseconds of work.
-const TILE: usize = 512;
+/// Rows, columns and depth. That is a millisecond of work, unless subnormal numbers slow it. With
+/// more columns, its buffers would be large enough to be mapped afresh each time.
+const TILE: [usize; 3] = [512, 80, 256];
 
 /// Answers, as `wit/guest.wit` numbers them.
 const DONE: u32 = 0;
@@ -102,12 +103,12 @@ impl Product {
             return None;
         }
 
-        let [down, across, deep] = sizes.map(|size| size.div_ceil(TILE));
+        let [down, across, deep] = [0, 1, 2].map(|axis| sizes[axis].div_ceil(TILE[axis]));
         let steps = (down * across).checked_mul(deep).filter(|steps| step < *steps)?;
-        let span = |tile: usize, size: usize| tile * TILE..size.min((tile + 1) * TILE);
-        let rows = span(step / deep % down, self.rows);
-        let columns = span(step / deep / down, self.columns);
-        let depth = span(step % deep, self.depth);
+        let span =
+            |axis: usize, tile: usize| tile * TILE[axis]..sizes[axis].min((tile + 1) * TILE[axis]);
+        let (rows, columns) = (span(0, step / deep % down), span(1, step / deep / down));
+        let depth = span(2, step % deep);
         let beta = if depth.start == 0 { beta } else { T::one() };
         self.tile(items, [&rows, &columns, &depth], alpha, beta)?;
         Some(if step + 1 < steps { MORE } else { DONE })

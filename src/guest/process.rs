@@ -92,7 +92,7 @@ impl Process {
     /// A new process in the same call.
     pub fn child(&self, descriptors: Descriptors) -> Result<Self, Errno> {
         let system = &self.member.system;
-        if !system.memory.capacity().has_room_for_child() {
+        if !system.memory.capacity().has_room_for_child(system.memory.load()) {
             system.note_refusal();
             return Err(Errno::Again);
         }

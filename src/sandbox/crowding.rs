@@ -21,6 +21,9 @@ const SHORTEST_REST: Duration = Duration::from_millis(10);
 /// How many are chosen to leave at a time, so that the choice does not go stale.
 const BATCH: usize = 64;
 
+/// Calls that have gone on for less are waited for, and not killed.
+const BRIEF: Duration = Duration::from_secs(1);
+
 /// How long a call waits for room.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -110,59 +113,73 @@ impl Warden {
         let (capacity, Survey { idle, busy, other_bytes }) = (&node.capacity, node.survey());
         self.claim.set(Load { bytes: other_bytes, mappings: 0 });
         capacity.divide_among(busy.iter().map(|it| it.load.bytes).collect());
-        let load = capacity.load();
-        let idle_load = idle.iter().fold(Load::default(), |sum, it| sum.plus(it.load));
+        let total =
+            |all: &[Resident]| all.iter().fold(Load::default(), |sum, it| sum.plus(it.load));
         let (dying, busy): (Vec<_>, _) =
             busy.into_iter().partition(|it| it.live.system.is_being_evicted());
-        let dying_load =
-            dying.iter().fold(Load::default(), |sum, it| sum.plus(it.live.system.memory.load()));
-        let busy_load = load.minus(idle_load).minus(dying_load);
-        let largest = busy.into_iter().max_by_key(|it| it.live.system.memory.load().bytes);
-        let greedy = largest
-            .as_ref()
-            .is_some_and(|it| it.live.system.memory.load().bytes > capacity.share());
+        let load = capacity.load().minus(total(&dying));
+        let busy_load = load.minus(total(&idle));
+        let with_processes = busy.into_iter().filter(|it| it.load.mappings > 0);
+        let largest = with_processes.max_by_key(|it| it.load.bytes);
+        // Where all are alike, a newcomer is turned away and no one is ended for it.
+        let is_greedy = largest.as_ref().is_some_and(|it| it.load.bytes / 5 > capacity.share() / 4);
 
         // However much the busy ones take, the latest idle ones stay unless their room is asked for.
-        let (crowded, least_idle) = (capacity.crowded(), capacity.budget() / 32);
-        let mut target = Load { bytes: crowded.bytes.max(busy_load.bytes + least_idle), ..crowded };
-        // Pages that are written to are not asked for, so these alone can pass the budget.
-        let mut must_evict = busy_load.bytes > capacity.budget()
-            || load.minus(dying_load).bytes / 9 > capacity.budget() / 8;
-        target.bytes = target.bytes.min(capacity.budget());
-
+        let (crowded, budget) = (capacity.crowded(), capacity.budget());
+        let bytes = crowded.bytes.max(busy_load.bytes + budget / 32).min(budget);
+        let mut target = Load { bytes, ..crowded };
+        let mut is_wronged = false;
         self.waiting.extend(capacity.take_pleas());
         for plea in std::mem::take(&mut self.waiting).into_iter().filter(Plea::is_awaited) {
             let Some(ceiling) = capacity.ceiling(plea.need) else { continue };
-            if load.is_within(ceiling) {
+            if capacity.load().is_within(ceiling) {
                 plea.try_again();
             } else if busy_load.is_within(ceiling) {
                 target = target.least(ceiling);
                 self.waiting.push(plea);
-            } else if greedy && capacity.is_within_share(plea.need) {
-                must_evict = true;
+            } else if is_greedy && capacity.is_within_share(plea.need) {
+                is_wronged = true;
                 self.waiting.push(plea);
             } else if matches!(plea.need, Need::Call) {
                 // It has a time limit of its own, within which others may end.
                 self.waiting.push(plea);
             }
         }
-        if let Some(largest) = largest.filter(|_| must_evict && greedy) {
-            largest.evict();
-        }
-        if self.unloading.as_ref().is_none_or(JoinHandle::is_finished) {
-            // Unless someone is waiting for the room, calls matter more.
-            let at_once = if self.waiting.is_empty() { 1 } else { 4 };
-            let must_go =
-                choose_to_unload(idle, load.minus(dying_load), target, node.config.unload_after);
-            let leave = async |sandbox: Sandbox| _ = sandbox.try_to_leave(Leaving::Unload).await;
-            self.unloading = (!must_go.is_empty()).then(|| {
-                executor().spawn(stream::iter(must_go).for_each_concurrent(at_once, leave))
-            });
+
+        // Pages that are written to are not asked for, so these alone can pass the budget.
+        let is_overrun = busy_load.bytes / 33 > budget / 32 || load.bytes / 3 > budget / 2;
+        let must_go = match largest {
+            Some(it) if is_overrun || (is_wronged && !it.is_between_calls()) => return it.evict(),
+            Some(it) if is_wronged => vec![it.sandbox],
+            _ => choose_to_unload(idle, load, target, node.config.unload_after),
+        };
+        if !must_go.is_empty() && self.unloading.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.unloading = Some(executor().spawn(unload(must_go, !self.waiting.is_empty())));
         }
     }
 }
 
+/// Unless the room `is_awaited`, calls matter more.
+async fn unload(sandboxes: Vec<Sandbox>, is_awaited: bool) {
+    let leave = async |sandbox: Sandbox| match is_awaited {
+        true => sandbox.leave_between_calls().await,
+        false => _ = sandbox.try_to_leave(Leaving::Unload).await,
+    };
+    stream::iter(sandboxes).for_each_concurrent(if is_awaited { 4 } else { 1 }, leave).await;
+}
+
 impl Resident {
+    /// It can be expected to leave memory with nothing lost.
+    fn is_between_calls(&self) -> bool {
+        let standing = self.sandbox.standing();
+        let may_go = Instant::now() >= standing.stays_until;
+        let is_brief = standing.calls.is_idle() || standing.calls.busy_since.elapsed() < BRIEF;
+        drop(standing);
+        may_go
+            && self.live.system.job_count() == 0
+            && (is_brief || self.sandbox.0.storing.is_locked())
+    }
+
     fn evict(self) {
         let Self { sandbox, live, .. } = self;
         tracing::warn!(sandbox = sandbox.id(), "memory ran short, so its processes were ended");

@@ -28,13 +28,19 @@ pub(super) struct Standing {
 pub(super) struct Activity {
     count: usize,
     pub idle_since: Instant,
+    pub busy_since: Instant,
     /// For work that the next of these calls should not have to wait for.
     optional_work: Option<CancellationToken>,
 }
 
 impl Activity {
     fn new() -> Self {
-        Self { count: 0, idle_since: Instant::now(), optional_work: None }
+        Self {
+            count: 0,
+            idle_since: Instant::now(),
+            busy_since: Instant::now(),
+            optional_work: None,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -46,6 +52,9 @@ impl Activity {
     }
 
     pub fn begin(&mut self) {
+        if self.is_idle() {
+            self.busy_since = Instant::now();
+        }
         self.count += 1;
         self.cancel_optional_work();
     }

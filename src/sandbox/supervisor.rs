@@ -151,6 +151,22 @@ impl Sandbox {
         self.report(leaving.await)
     }
 
+    /// As [`Self::try_to_leave`], but calls that come meanwhile wait, and then load it again.
+    pub(super) async fn leave_between_calls(&self) {
+        let Some(alone) = self.shut_gate(GAP).await else { return };
+        let cancelled = self.0.lifetime.ended.child_token();
+        let leaving = self.storing(move |storing| {
+            let _alone = alone;
+            storing.0.check_open()?;
+            let live = storing.0.standing().live.clone();
+            match live.is_some_and(|live| live.system.job_count() == 0) {
+                true => storing.leave(Leaving::Unload, cancelled),
+                false => Ok(()),
+            }
+        });
+        self.report(leaving.await);
+    }
+
     /// Nobody is waiting to be told of a failure, so it is logged.
     fn report(&self, outcome: Result<(), Error>) -> bool {
         let was_cancelled = |error: &Error| match error {

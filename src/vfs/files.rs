@@ -135,8 +135,10 @@ impl Tree {
 
     /// Roughly, the RAM that it holds.
     pub fn footprint(&self) -> u64 {
-        const PER_FILE: u64 = 512;
-        self.used.files * PER_FILE + self.unstored_bytes as u64
+        // As measured. A file's last few bytes are never worth storing.
+        const PER_FILE: u64 = 1280;
+        let tails = self.used.bytes.min(self.used.files * 512);
+        self.used.files * PER_FILE + tails + self.unstored_bytes as u64
     }
 
     /// The limits, and how much of them is taken.

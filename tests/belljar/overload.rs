@@ -76,6 +76,41 @@ fn one_that_has_taken_everything_is_ended_for_one_that_wants_its_share() {
 }
 
 #[test]
+fn one_that_is_only_being_polled_leaves_memory_and_keeps_its_variables() {
+    let server = Server::with(&["--memory-budget", "320MB"]);
+    let [polled, other] = [(); 2].map(|()| server.sandbox());
+    polled.eval("python", "ballast = b'x' * 240_000_000");
+    std::thread::scope(|scope| {
+        let growing = scope.spawn(|| other.eval("python", "len(b'y' * 100_000_000)"));
+        while !growing.is_finished() {
+            polled.names("");
+        }
+        assert_eq!(growing.join().unwrap(), "100000000");
+    });
+    assert_eq!(polled.eval("python", "len(ballast)"), "240000000");
+}
+
+#[test]
+fn a_fork_that_the_node_has_no_room_for_fails_and_its_parent_goes_on() {
+    let server = Server::with(&["--memory-budget", "200MB"]);
+    let sandbox = server.sandbox();
+    let code =
+        "import multiprocessing; ballast = b'x' * 130_000_000; multiprocessing.Process().start()";
+    assert_eq!(sandbox.python(code)["error"]["name"], "OSError");
+    assert_eq!(sandbox.eval("python", "len(ballast)"), "130000000");
+}
+
+#[test]
+fn a_job_cannot_keep_more_files_in_memory_than_the_budget_holds() {
+    let server = Server::with(&["--memory-budget", "64MB"]);
+    let sandbox = server.sandbox();
+    sandbox.bash("sleep 3000 &>/dev/null & for n in {1..60000}; do echo $n >$n; done");
+    eventually("it has left memory", || sandbox.info()["in_memory"] == false);
+    assert_eq!(server.sandbox().eval("python", "1 + 1"), "2");
+    assert_eq!(sandbox.read("1").body, b"1\n");
+}
+
+#[test]
 fn pages_that_nobody_asked_for_cannot_take_the_node_past_its_budget() {
     let server = Server::with(&["--memory-budget", "24MB"]);
     let sandbox = server.sandbox();
