@@ -144,8 +144,7 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     let tick = || {
         let mut idle_ticks = 0;
         loop {
-            let is_busy =
-                HAS_RUN.swap(false, Ordering::SeqCst) || RUNNING.load(Ordering::SeqCst) > 0;
+            let is_busy = HAS_RUN.swap(false, Ordering::SeqCst) || is_any_guest_running();
             idle_ticks = if is_busy { 0 } else { idle_ticks + 1 };
             // An `unpark` since the last time ends this at once.
             if idle_ticks > IDLE_TICKS {
@@ -164,6 +163,10 @@ static TICKER: LazyLock<Thread> = LazyLock::new(|| {
     builder.spawn(tick).expect("the ticking thread starts").thread().clone()
 });
 
+pub(super) fn is_any_guest_running() -> bool {
+    RUNNING.load(Ordering::SeqCst) > 0
+}
+
 /// The runtime, if any, whose thread [`on_this_thread`] has.
 struct Lender(Option<Handle>);
 
@@ -173,7 +176,7 @@ static LENDER: Mutex<Option<Lender>> = Mutex::new(None);
 /// than one of a caller's threads. It must not panic.
 pub fn on_this_thread<T>(turn: impl FnOnce() -> T) -> Option<T> {
     let mut lender = LENDER.lock();
-    if lender.is_some() || RUNNING.load(Ordering::SeqCst) > 0 {
+    if lender.is_some() || is_any_guest_running() {
         return None;
     }
     *lender = Some(Lender(Handle::try_current().ok()));

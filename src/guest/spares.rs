@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use wasmtime::Result;
 
+use super::engine::is_any_guest_running;
 use super::messages::{Ending, Reply};
 use super::{
     Capacity, Deadline, Descriptors, End, Image, Interpreter, Streams, System, World, spawn_soon,
@@ -20,6 +21,7 @@ use super::{
 use crate::vfs::Tree;
 
 const READY: usize = 8;
+const LOOK_AGAIN: Duration = Duration::from_millis(2);
 const REHEARSAL_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub struct Spares {
@@ -75,6 +77,10 @@ impl Spares {
 
     async fn fill(self: Arc<Self>) {
         loop {
+            // Each page fault interrupts the process's other threads, so both would take twice as long.
+            while is_any_guest_running() && self.state.lock().ready.len() >= READY / 2 {
+                tokio::time::sleep(LOOK_AGAIN).await;
+            }
             let spare = self.rehearsed().await;
             {
                 let mut state = self.state.lock();
