@@ -32,9 +32,10 @@ const MEASURE_AFTER_FAULTS: u64 = 256;
 /// And processor time, since a fault may bring a huge page, and not every kernel counts them.
 const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
-/// What a process takes of its node beyond its pages: its memory, stack and table with their guards,
-/// and the page tables for those.
-const PROCESS: Load = Load { bytes: 448 << 10, mappings: 8 };
+/// What a process takes of its node beyond its pages, as measured: its mappings, and wasmtime's and
+/// the kernel's tables. Those also grow with its image.
+const PROCESS: Load = Load { bytes: 192 << 10, mappings: 8 };
+const IMAGE_BYTES_FOR_ONE_OF_TABLES: usize = 360;
 
 pub struct MemoryBudget {
     limit: u64,
@@ -301,7 +302,8 @@ impl MemoryShare {
     }
 
     fn show(&mut self) {
-        let overhead = PROCESS.plus(Load { bytes: 0, mappings: 2 * self.mapped.len() as u64 });
+        let bytes = (self.image.len() / IMAGE_BYTES_FOR_ONE_OF_TABLES) as u64;
+        let overhead = PROCESS.plus(Load { bytes, mappings: 2 * self.mapped.len() as u64 });
         self.budget.report(std::mem::replace(&mut self.overhead, overhead), overhead);
         let written = if self.budget.apart.is_some() { NOMINAL } else { self.written };
         self.shown.store(self.grown + written, Relaxed);

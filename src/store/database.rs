@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -44,10 +44,13 @@ pub(super) struct Database {
     /// Apart from the writer, so that no read waits for an `fsync`.
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
-    /// Apart from the writer too, with how many rows have been scattered since it was last used.
+    /// Copies the log back, apart from the writer too.
     copier: Mutex<Connection>,
+    /// How many rows have been added since it did.
     scattered: AtomicUsize,
     is_durable: bool,
+    /// How the writer is set.
+    is_syncing: AtomicBool,
 }
 
 impl Database {
@@ -65,7 +68,14 @@ impl Database {
         };
         let (writer, reader) = (connect().map_err(explain)?, connect().map_err(explain)?);
         let copier = connect().map_err(explain)?;
-        let database = Self { reader, writer, copier, scattered: 0.into(), is_durable };
+        let database = Self {
+            reader,
+            writer,
+            copier,
+            scattered: 0.into(),
+            is_durable,
+            is_syncing: true.into(),
+        };
         database.migrate(migrations)?;
         Ok(database)
     }
@@ -113,9 +123,14 @@ impl Database {
     ) -> io::Result<T> {
         let mut writer = self.writer.lock();
         let transact = || {
-            if self.is_durable {
-                let level = if durability == Durability::Synced { "FULL" } else { "NORMAL" };
-                writer.pragma_update(None, "synchronous", level)?;
+            let must_sync = durability == Durability::Synced;
+            if self.is_durable && must_sync != self.is_syncing.load(Relaxed) {
+                writer.pragma_update(
+                    None,
+                    "synchronous",
+                    if must_sync { "FULL" } else { "NORMAL" },
+                )?;
+                self.is_syncing.store(must_sync, Relaxed);
             }
             let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let result = change(&transaction)?;
