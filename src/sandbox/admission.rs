@@ -44,6 +44,11 @@ pub(super) struct Call {
 impl Sandbox {
     /// Loads it if need be. With a seed, it first waits for all earlier calls to end.
     pub(super) async fn begin(&self, intent: Intent) -> Result<Call, Error> {
+        let is_due = self.0.profile.forgets_variables && self.0.lifetime.is_due_to_pause();
+        if is_due && self.standing().calls.is_idle() {
+            // Any other pause that is due can be skipped, but this one is to lose something.
+            Box::pin(self.pause_files()).await?;
+        }
         let (mut admission, gate) = (self.arrive(intent)?, self.0.gate.clone());
         match self.0.profile.seed {
             Some(_) => admission.alone = Some(gate.write_owned().await),

@@ -104,7 +104,6 @@ def test_a_reboot_keeps_files_and_no_variables(server, how):
     if how == "timeout":
         assert server.http.patch(f"/v1/sandboxes/{sandbox.sandbox_id}", json={"keep_alive": 100}).is_success
         sandbox.set_timeout(0)
-        eventually(lambda: not sandbox.is_running())
     else:
         sandbox.pause(keep_memory=how != "pause")
     sandbox.connect(on_resume="reboot" if how == "connect" else "restore")
