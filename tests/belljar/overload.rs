@@ -4,7 +4,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::support::{Sandbox, Server, eventually, text};
+use crate::support::{Reply, Sandbox, Server, eventually, noise, text};
 
 const SHORTAGE: &str = "the server's memory budget";
 
@@ -128,22 +128,21 @@ fn with_no_room_a_call_gets_503_and_runs_once_there_is_some() {
     let server = Server::with(&["--memory-budget", "32MB"]);
     let sleep = json!({ "language": "bash", "code": "sleep 3000 &>/dev/null &" });
     let mut sleepers = Vec::new();
-    let refusal = loop {
-        sleepers.push(server.sandbox());
-        assert!(sleepers.len() < 500, "nothing was refused");
-        // A sandbox with a job cannot leave memory, and a file this small stays there with it.
-        let sandbox = sleepers.last().unwrap();
-        sandbox.put("ballast", crate::support::noise(1, 400_000));
-        let reply = sandbox.try_run(sleep.clone());
-        if reply.status != 200 {
-            break reply;
-        }
+    // A sandbox with a job cannot leave memory, and a file this small stays there with it.
+    let mut add_sleeper = || {
+        let unless_refused =
+            |reply: Reply| if reply.status < 300 { Ok(reply) } else { Err(Box::new(reply)) };
+        let made = unless_refused(server.post("/v1/sandboxes", json!({})))?;
+        let sandbox = server.find(text(&made.json()["id"]));
+        sleepers.push(sandbox.path.clone());
+        unless_refused(sandbox.file("PUT", "ballast", &noise(1, 400_000)))?;
+        unless_refused(sandbox.try_run(sleep.clone()))
     };
+    let refusal = (0..500).find_map(|_| add_sleeper().err()).expect("nothing was refused");
     refusal.assert_error(503, "busy", "did not run");
     assert!(refusal.headers.contains_key("retry-after"));
     assert_eq!(server.get("/healthz").status, 200);
 
-    let last = sleepers.pop().unwrap();
-    sleepers.iter().for_each(|sandbox| drop(server.delete(&sandbox.path)));
-    eventually("room", || last.try_run(json!({ "code": "1" })).status == 200);
+    sleepers.iter().for_each(|path| drop(server.delete(path)));
+    eventually("room", || server.post("/v1/run", json!({ "code": "1" })).status == 200);
 }
