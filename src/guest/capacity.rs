@@ -94,7 +94,17 @@ impl Capacity {
         self.share.store(left / among, Relaxed);
     }
 
-    pub fn is_within_share(&self, need: Need) -> bool {
+    /// Whether a sandbox that has so many bytes must give way. Where all are alike, none does.
+    pub fn takes_precedence(&self, need: Need, over_bytes: u64) -> bool {
+        let Need::Growth { bytes, footprint, is_of_small_process } = need else { return false };
+        let has_twice_as_much = !is_of_small_process && over_bytes / 2 >= footprint + bytes;
+        let is_well_over = over_bytes / 5 > self.share() / 4;
+        self.is_within_share(need)
+            && over_bytes > self.share()
+            && (has_twice_as_much || is_well_over)
+    }
+
+    fn is_within_share(&self, need: Need) -> bool {
         matches!(need, Need::Growth { bytes, footprint, .. } if footprint + bytes <= self.share())
     }
 

@@ -121,8 +121,7 @@ impl Warden {
         let busy_load = load.minus(total(&idle));
         let with_processes = busy.into_iter().filter(|it| it.load.mappings > 0);
         let largest = with_processes.max_by_key(|it| it.load.bytes);
-        // Where all are alike, a newcomer is turned away and no one is ended for it.
-        let is_greedy = largest.as_ref().is_some_and(|it| it.load.bytes / 5 > capacity.share() / 4);
+        let most = largest.as_ref().map_or(0, |it| it.load.bytes);
 
         // However much the busy ones take, the latest idle ones stay unless their room is asked for.
         let (crowded, budget) = (capacity.crowded(), capacity.budget());
@@ -137,7 +136,7 @@ impl Warden {
             } else if busy_load.is_within(ceiling) {
                 target = target.least(ceiling);
                 self.waiting.push(plea);
-            } else if is_greedy && capacity.is_within_share(plea.need) {
+            } else if capacity.takes_precedence(plea.need, most) {
                 is_wronged = true;
                 self.waiting.push(plea);
             } else if matches!(plea.need, Need::Call) {
