@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from server import Server, check, serve
 
 ROUNDS, MOST_GROWTH = 3, 1.5
+TIMED_SANDBOXES = 200
 
 # It does a job with so many items in a new sandbox, and yields each step's title as that ends.
 Steps = Callable[[Server, str, int], Iterator[str | None]]
@@ -49,15 +50,30 @@ def output(server: Server, sandbox: str, lines: int) -> Iterator[str | None]:
 
 
 def sandboxes(server: Server, _: str, count: int) -> Iterator[str | None]:
+    """Times as many at both sizes. Or only the larger would last long enough to meet the background's saves."""
+
+    def start(number: int) -> str:
+        sandbox = server.create_sandbox()
+        server.output_of(sandbox, f"number = {number}")
+        return sandbox
+
+    def wait_for_saves(made: list[str]) -> None:
+        for sandbox in made:
+            while not server.call("GET", sandbox)["saved"]:
+                time.sleep(0.05)
+
+    wait_for_saves([start(number) for number in range(count)])
     yield None
-    made = []
-    for number in range(count):
-        made.append(server.create_sandbox())
-        server.output_of(made[-1], f"number = {number}")
+    made = [start(number) for number in range(TIMED_SANDBOXES)]
     yield "Sandboxes, started"
+    wait_for_saves(made)
+    yield None
     for number, sandbox in enumerate(made):
         check(sandbox, server.output_of(sandbox, "print(number)"), f"{number}\n")
     yield "Sandboxes, called"
+    for sandbox in made:
+        server.call("POST", f"{sandbox}/checkpoints")
+    yield "Sandboxes, checkpointed"
     for sandbox in made:
         server.call("DELETE", sandbox)
     yield "Sandboxes, deleted"
@@ -67,18 +83,20 @@ def sandboxes(server: Server, _: str, count: int) -> Iterator[str | None]:
 class Job:
     steps: Steps
     count: int
+    timed: int | None = None
+    """How many items each step has, if that is not all of them."""
 
 
-JOBS = [Job(files, 5000), Job(contents, 20_000_000), Job(output, 20_000), Job(sandboxes, 200)]
+JOBS = [Job(files, 5000), Job(contents, 20_000_000), Job(output, 20_000), Job(sandboxes, 200, TIMED_SANDBOXES)]
 
 
-def seconds_each(steps: Steps, count: int) -> dict[str, float]:
+def seconds_each(job: Job, count: int) -> dict[str, float]:
     # In a new server, which has none of these bytes saved already.
     with serve() as server:
         times, started = {}, 0.0
-        for title in steps(server, server.create_sandbox(), count):
+        for title in job.steps(server, server.create_sandbox(), count):
             if title:
-                times[title] = (time.perf_counter() - started) / count
+                times[title] = (time.perf_counter() - started) / (job.timed or count)
             started = time.perf_counter()
         return times
 
@@ -87,7 +105,7 @@ def main() -> int:
     print("| Items | How many | µs each | With ten times as many | Ratio | Target |\n|---|---|---|---|---|---|")
     ratios = []
     for job in JOBS:
-        rounds = [[seconds_each(job.steps, job.count * factor) for factor in (1, 10)] for _ in range(ROUNDS)]
+        rounds = [[seconds_each(job, job.count * factor) for factor in (1, 10)] for _ in range(ROUNDS)]
         for title in rounds[0][0]:
             few, many = (statistics.median(it[title] for it in column) * 1e6 for column in zip(*rounds, strict=True))
             ratios.append(many / few)

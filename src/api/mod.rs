@@ -28,7 +28,6 @@ mod streaming;
 mod tools;
 mod turns;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use axum::middleware::{from_fn, from_fn_with_state};
@@ -52,8 +51,6 @@ pub const MAX_BODY: usize = extract::MAX_BODY;
 
 pub struct Settings {
     pub bounds: Bounds,
-    /// The store's folder.
-    pub data: PathBuf,
     pub access: Access,
     pub public_url: Option<PublicUrl>,
     /// How long an MCP session lasts with no request and no open stream.
@@ -70,9 +67,9 @@ pub async fn serve(listener: TcpListener, belljar: Belljar, settings: Settings) 
 }
 
 fn router(belljar: Belljar, connections: Connections, settings: Settings) -> Router {
-    let Settings { bounds, data, access, public_url, session_timeout, stopping } = settings;
+    let Settings { bounds, access, public_url, session_timeout, stopping } = settings;
     let intake = Intake::new(bounds);
-    let metrics = Metrics::new(belljar.clone(), data, connections, intake.clone());
+    let metrics = Metrics::new(belljar.clone(), connections, intake.clone());
     let files = || get(files::get).put(files::put).delete(files::delete);
     let anyone = Anyone(belljar);
     let e2b = e2b::router(&anyone, &access);

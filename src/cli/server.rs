@@ -194,14 +194,8 @@ impl Prepared {
             (Access::new(self.holders.into_iter().map(join)), CancellationToken::new());
         let default_account = access.accounts().next().cloned().context("there is no account")?;
         let (address, listener) = (listener.local_addr()?, TcpListener::from_std(listener)?);
-        let settings = Settings {
-            bounds,
-            data: folder.clone(),
-            access,
-            public_url,
-            session_timeout,
-            stopping: stopping.clone(),
-        };
+        let settings =
+            Settings { bounds, access, public_url, session_timeout, stopping: stopping.clone() };
         Ok(Server {
             address,
             folder: folder.clone(),

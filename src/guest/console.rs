@@ -91,10 +91,14 @@ pub struct Output {
     pub unsent_notes: Option<Event>,
 }
 
+fn line_of_ours(text: &str) -> String {
+    format!("belljar: {text}\n")
+}
+
 impl Output {
     /// [`Streams::note`] for a call that has ended.
     pub fn note(&mut self, text: &str) {
-        let line = format!("belljar: {text}\n");
+        let line = line_of_ours(text);
         self.stderr += &line;
         let earlier =
             if let Some(Event::Stderr(notes)) = &self.unsent_notes { &notes[..] } else { &[] };
@@ -165,7 +169,7 @@ impl Streams {
 
     /// Adds a line of ours to standard error. A caller that has no room for it gets it later.
     pub fn note(&mut self, text: &str) {
-        let line = format!("belljar: {text}\n");
+        let line = line_of_ours(text);
         self.stderr.push(line.as_bytes());
         self.observer.as_ref().inspect(|observer| observer.stderr(line.as_bytes()));
         let Some(events) = &self.events else { return };

@@ -37,17 +37,14 @@ impl Process {
 async fn copy_pages(memory: &[u8], pages: &[Range<usize>], child: &mut Interpreter) -> bool {
     for pages in pages.chunks(PAGES_PER_TURN) {
         let (copy, process) = child.memory_and_process();
+        let differs = |page: &Range<usize>| copy[page.clone()] != memory[page.clone()];
+        let pages: Vec<_> = pages.iter().cloned().filter(differs).collect();
         let bytes = pages.iter().map(|page| page.len() as u64).sum();
-        let Some(room) = process.room_on_node(bytes).await else { return false };
-        for page in pages {
-            if copy[page.clone()] != memory[page.clone()] {
-                if !process.memory.add_copied(page.len() as u64) {
-                    return false;
-                }
-                copy[page.clone()].copy_from_slice(&memory[page.clone()]);
-            }
+        let room = process.room_on_node(bytes).await;
+        if !room.is_some_and(|_held| process.memory.add_copied(bytes)) {
+            return false;
         }
-        drop(room);
+        pages.into_iter().for_each(|page| copy[page.clone()].copy_from_slice(&memory[page]));
         // How many pages there are to look at is the kernel's affair.
         process.member.system.world.wait_outside(tokio::task::yield_now()).await;
     }

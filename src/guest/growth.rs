@@ -1,12 +1,11 @@
 //! Answers a guest that asks for memory: first by its sandbox's limit, and then by its node's budget.
 
-use std::future::pending;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wasmtime::{ResourceLimiterAsync, Result};
 
 use super::capacity::{Claim, Need};
-use super::process::Process;
+use super::process::{Process, alarm};
 
 const SMALL_PROCESS: u64 = 4 << 20;
 
@@ -44,17 +43,11 @@ impl Process {
         if let Some(room) = capacity.try_take(need) {
             return Some(room);
         }
-        let alarm = async {
-            match deadline {
-                Some(deadline) => deadline.alarm().await,
-                None => pending().await,
-            }
-        };
         let waiting = async {
             tokio::select! {
                 biased;
                 room = capacity.take(need) => room,
-                () = alarm => None,
+                () = alarm(deadline.as_ref()) => None,
             }
         };
         let room = system.world.wait_outside(waiting).await;

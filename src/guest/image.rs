@@ -15,11 +15,11 @@ use wasmtime::error::Context;
 use wasmtime::{Instance, InstancePre, Linker, Result, Store, ensure};
 
 use super::console::Console;
-use super::engine::{Ticking, executor};
 use super::files::Descriptors;
 use super::launch::{ENVIRONMENT, joined};
 use super::process::Process;
 use super::system::Member;
+use super::threads::{Ticking, executor};
 use super::ticks::{enter, instantiate};
 use super::{Deadline, Metering, Streams, System, World, host_call, mapping, matrices, wasi};
 use crate::store::Parcel;

@@ -6,12 +6,12 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use wasmtime::Result;
 
-use super::engine::Ticking;
 use super::launch::Launch;
 use super::memory::MemoryShare;
 use super::process::Process;
 use super::program::{Instantiated, Left};
 use super::system::{Family, Member};
+use super::threads::Ticking;
 use super::{End, Executable, Interpreter};
 
 pub(super) enum Start {

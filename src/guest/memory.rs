@@ -7,8 +7,8 @@
 //! see it, and has a limit of the same size to itself.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -37,6 +37,8 @@ const MEASURE_EVERY: Duration = Duration::from_millis(20);
 const PROCESS: Load = Load { bytes: 192 << 10, mappings: 8 };
 const IMAGE_BYTES_FOR_ONE_OF_TABLES: usize = 360;
 
+static NO_NODE: LazyLock<Arc<Capacity>> = LazyLock::new(|| Capacity::new(u64::MAX));
+
 pub struct MemoryBudget {
     limit: u64,
     used: AtomicU64,
@@ -51,11 +53,11 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     pub(super) fn new(limit: u64, metering: Metering) -> Arc<Self> {
         let apart = (metering == Metering::Fuel).then(AtomicU64::default);
-        let on_node = Mutex::new((Claim::new(Capacity::new(u64::MAX)), Load::default()));
+        let on_node = Mutex::new((Claim::new(NO_NODE.clone()), Load::default()));
         Arc::new(Self { limit, used: AtomicU64::new(0), apart, shared: AtomicU64::new(0), on_node })
     }
 
-    /// To be called before it has any process. Until then it has a node to itself.
+    /// To be called before it has any process. Until then only its own limit holds it.
     pub fn count_towards(&self, capacity: Arc<Capacity>) {
         self.on_node.lock().0 = Claim::new(capacity);
     }
@@ -220,7 +222,7 @@ impl MemoryShare {
     pub fn add_copied(&mut self, bytes: u64) -> bool {
         *(if self.budget.apart.is_some() { &mut self.grown } else { &mut self.written }) += bytes;
         let fits = self.budget.used.fetch_add(bytes, Relaxed) + bytes <= self.budget.limit;
-        self.budget.report_pages();
+        self.show();
         fits
     }
 
@@ -283,7 +285,7 @@ impl MemoryShare {
         self.budget.apart.is_some() && size_of_memory != self.linear
     }
 
-    fn measure(&mut self, with_stack: bool) {
+    pub fn measure(&mut self, with_stack: bool) {
         let stack = if with_stack { own_bytes(&self.stack) } else { 0 };
         let written = own_bytes(&self.image) + stack + self.exceptions;
         replace_part(self.budget.measured(), &mut self.written, written);

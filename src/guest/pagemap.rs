@@ -28,7 +28,28 @@ pub(super) fn own_pages(memory: &[u8]) -> Vec<Range<usize>> {
     }
 }
 
+/// Where each page starts.
+#[derive(Default)]
+pub(super) struct Touched {
+    pub written: Vec<usize>,
+    /// With their neighbours, which the kernel maps at the same time.
+    pub read: Vec<usize>,
+}
+
+/// Of a guest's memory.
+pub(super) fn touched_pages(memory: &[u8]) -> Option<Touched> {
+    let (start, mut touched) = (memory.as_ptr().addr(), Touched::default());
+    let note = |page: Range<usize>, is_own| {
+        if is_own { &mut touched.written } else { &mut touched.read }.push(page.start - start);
+    };
+    each_page_in_use(&(start..start + memory.len()), note).map(|()| touched)
+}
+
 fn each_own_page(range: &Range<usize>, mut visit: impl FnMut(Range<usize>)) -> Option<()> {
+    each_page_in_use(range, |page, is_own| _ = is_own.then(|| visit(page)))
+}
+
+fn each_page_in_use(range: &Range<usize>, mut visit: impl FnMut(Range<usize>, bool)) -> Option<()> {
     let page = rustix::param::page_size();
     let mut buffer = [[0; 8]; 2048];
     let (mut next, end) = (range.start / page, range.end.div_ceil(page));
@@ -36,8 +57,8 @@ fn each_own_page(range: &Range<usize>, mut visit: impl FnMut(Range<usize>)) -> O
         let entries = &mut buffer[..(end - next).min(2048)];
         PAGEMAP.as_ref()?.read_exact_at(entries.as_flattened_mut(), next as u64 * 8).ok()?;
         for (number, flags) in (next..).zip(entries.iter().map(|it| u64::from_ne_bytes(*it))) {
-            if flags & (PRESENT | SWAPPED) != 0 && flags & FILE_BACKED == 0 {
-                visit(number * page..(number + 1) * page);
+            if flags & (PRESENT | SWAPPED) != 0 {
+                visit(number * page..(number + 1) * page, flags & FILE_BACKED == 0);
             }
         }
         next += entries.len();

@@ -92,11 +92,11 @@ impl Process {
     /// A new process in the same call.
     pub fn child(&self, descriptors: Descriptors) -> Result<Self, Errno> {
         let system = &self.member.system;
-        if !system.memory.capacity().has_room_for_child(system.memory.load()) {
+        let has_room = system.memory.capacity().has_room_for_child(system.memory.load());
+        if !has_room {
             system.note_refusal();
-            return Err(Errno::Again);
         }
-        let place = system.take_place();
+        let place = system.take_place().filter(|_| has_room);
         system.note_birth(&self.family, self.member.pid, self.generation, place.is_none());
         let membership = self.member.child(self.family.clone(), place.ok_or(Errno::Again)?);
         let child = Self::new(membership, self.family.clone(), self.console.clone(), descriptors);
@@ -193,17 +193,10 @@ impl Process {
         ready: impl Future<Output = T>,
         signalled: impl Future<Output = ()>,
     ) -> Result<Option<T>> {
-        let deadline = &self.driver.deadline;
-        let alarm = async {
-            match deadline {
-                Some(deadline) => deadline.alarm().await,
-                None => pending().await,
-            }
-        };
         tokio::select! {
             biased;
             value = ready => return Ok(Some(value)),
-            () = alarm => {}
+            () = alarm(self.driver.deadline.as_ref()) => {}
             () = signalled => {}
         }
         self.check_deadline(memory, true)?;
@@ -247,5 +240,13 @@ impl Process {
             None => _ = self.console.with(Streams::give_up_on_watcher),
         }
         Ok(())
+    }
+}
+
+/// Without a deadline, it never goes off.
+pub(super) async fn alarm(deadline: Option<&Deadline>) {
+    match deadline {
+        Some(deadline) => deadline.alarm().await,
+        None => pending().await,
     }
 }

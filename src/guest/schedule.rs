@@ -20,7 +20,7 @@ use futures_util::future::FusedFuture;
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
-use super::engine::TIME_SLICE;
+use super::threads::TIME_SLICE;
 use super::{Deadline, Job, Metering};
 use crate::vfs::Clock;
 

@@ -8,10 +8,10 @@ use wasmtime::{
 };
 
 use super::End;
-use super::engine::TIME_SLICE;
 use super::process::Process;
 use super::schedule::Schedule;
 use super::system::System;
+use super::threads::TIME_SLICE;
 
 /// Tells a guest with threads that the running one has had its turn.
 const TURN_BIT: u8 = 1 << 6;

@@ -22,6 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) enum Intent {
     Read,
     Change,
+    /// A change that starts code, for which the node must have room.
+    Run,
 }
 
 /// While one exists, only its holder can make the sandbox leave memory, and only a lease can end it.
@@ -56,14 +58,14 @@ impl Sandbox {
         }
         self.let_in().await?;
         let live = self.standing().live.clone();
+        if live.is_none() || intent == Intent::Run {
+            self.0.node.wait_for_room().await?;
+        }
         let (live, admission) = match live {
             Some(live) => (live, admission),
-            None => {
-                self.0.node.wait_for_room().await?;
-                self.storing(|storing| Ok((storing.wake()?, admission))).await?
-            }
+            None => self.storing(|storing| Ok((storing.wake()?, admission))).await?,
         };
-        Ok(Call { live, is_changing: intent == Intent::Change, admission })
+        Ok(Call { live, is_changing: intent != Intent::Read, admission })
     }
 
     /// Keeps all other calls out, or else fails with [`Error::Busy`]. From then, not even a lease ends it.
@@ -96,7 +98,7 @@ impl Sandbox {
         self.check_open()?;
         let (alive, mut standing) = (self.keep_from_expiring()?, self.standing());
         standing.calls.begin();
-        if intent == Intent::Change {
+        if intent != Intent::Read {
             standing.changing.begin();
         }
         Ok(Admission {
@@ -124,7 +126,7 @@ impl Drop for Admission {
     fn drop(&mut self) {
         let mut standing = self.sandbox.standing();
         standing.calls.end();
-        if self.intent == Intent::Change {
+        if self.intent != Intent::Read {
             standing.changing.end();
         }
     }

@@ -17,13 +17,16 @@ use crate::store::{Batch, Blob, Durability, Edit, Links, List, Record};
 use crate::vfs::{Content, FsError};
 
 const ARTIFACT: &str = "artifact";
-const LONGEST_LIFE: Duration = Duration::from_hours(365 * 24);
 
 /// How many seconds an artifact lasts: more than 0, and at most a year.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(try_from = "f64")]
 #[schema(value_type = f64)]
 pub struct ExpiresIn(Duration);
+
+impl ExpiresIn {
+    pub(crate) const MOST_SECONDS: u32 = 365 * 86_400;
+}
 
 impl Default for ExpiresIn {
     fn default() -> Self {
@@ -35,11 +38,11 @@ impl TryFrom<f64> for ExpiresIn {
     type Error = Error;
 
     fn try_from(seconds: f64) -> Result<Self, Error> {
-        if !(seconds > 0.0 && seconds <= LONGEST_LIFE.as_secs_f64()) {
+        if !(seconds > 0.0 && seconds <= Self::MOST_SECONDS.into()) {
             return Err(Error::Invalid(format!(
                 "expires_in is {}; use more than 0 and at most {} seconds, which is a year",
                 number(seconds),
-                LONGEST_LIFE.as_secs()
+                Self::MOST_SECONDS
             )));
         }
         Ok(Self(Duration::from_millis((seconds * 1000.0).ceil() as u64)))

@@ -71,7 +71,7 @@ impl Sandbox {
     /// As for [`Self::run`].
     pub async fn submit(&self, run: Run) -> Result<Running, Error> {
         run.check(self.0.profile.seed.is_some())?;
-        self.queue(self.begin(Intent::Change).await?, self.task(run), None).await
+        self.queue(self.begin(Intent::Run).await?, self.task(run), None).await
     }
 
     /// `slot` is a notebook's. Without it, the task's context is found by its name.
@@ -82,7 +82,6 @@ impl Sandbox {
         slot: Option<Arc<Slot>>,
     ) -> Result<Running, Error> {
         let (live, runtime) = (call.live.clone(), task.run.language.runtime());
-        self.0.node.wait_for_room().await?;
         let program = live.program_of(runtime).await?;
         let seat = match (slot, &program) {
             (Some(slot), _) => Seat::Context(slot),

@@ -20,7 +20,7 @@ use crate::store::{Batch, Blob, Durability, Edit, Record, damaged};
 use crate::vfs::{SavedTree, TarStream};
 
 pub(super) const CHECKPOINT: &str = "checkpoint";
-const MAX_NAME: usize = 256;
+pub(crate) const MAX_CHECKPOINT_NAME: usize = 256;
 
 /// What a checkpoint is to be like.
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
@@ -72,8 +72,12 @@ impl Sandbox {
     /// [`Error::Busy`] if a call goes on for three more seconds, [`Error::QuotaExceeded`] if the account
     /// has no room for it, or a failure of the store.
     pub async fn checkpoint(&self, options: CheckpointOptions) -> Result<Checkpoint, Error> {
-        if let Some(len) = options.name.as_ref().map(String::len).filter(|len| *len > MAX_NAME) {
-            return Err(Error::Invalid(format!("name has {len} bytes; use at most {MAX_NAME}")));
+        if let Some(len) =
+            options.name.as_ref().map(String::len).filter(|len| *len > MAX_CHECKPOINT_NAME)
+        {
+            return Err(Error::Invalid(format!(
+                "name has {len} bytes; use at most {MAX_CHECKPOINT_NAME}"
+            )));
         }
         let take = || async {
             let (admission, options) = (self.admit_alone("checkpointed").await?, options.clone());

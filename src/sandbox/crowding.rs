@@ -148,7 +148,11 @@ impl Warden {
         // Pages that are written to are not asked for, so these alone can pass the budget.
         let is_overrun = busy_load.bytes / 33 > budget / 32 || load.bytes / 3 > budget / 2;
         let must_go = match largest {
-            Some(it) if is_overrun || (is_wronged && !it.is_between_calls()) => return it.evict(),
+            Some(it) if is_overrun || (is_wronged && !it.is_between_calls()) => {
+                let load = load.minus(it.load);
+                it.evict();
+                choose_to_unload(idle, load, target, node.config.unload_after)
+            }
             Some(it) if is_wronged => vec![it.sandbox],
             _ => choose_to_unload(idle, load, target, node.config.unload_after),
         };

@@ -50,13 +50,17 @@ pub(crate) struct Census {
     pub paused: i64,
     pub memory: u64,
     pub memory_budget: u64,
+    /// None if the store cannot be read.
+    pub stored: Option<u64>,
     pub executions: Counts,
 }
 
 impl Belljar {
+    /// It blocks.
     pub(crate) fn census(&self) -> Census {
         let (memory, memory_budget) = (self.0.capacity.load().bytes, self.0.capacity.budget());
-        let mut census = Census { memory, memory_budget, ..Census::default() };
+        let stored = self.0.blobs.packed_bytes().ok();
+        let mut census = Census { memory, memory_budget, stored, ..Census::default() };
         let sandboxes: Vec<_> = self.0.sandboxes.lock().values().cloned().collect();
         for sandbox in sandboxes.into_iter().filter(Sandbox::is_alive) {
             let is_in_memory = sandbox.standing().live.is_some();

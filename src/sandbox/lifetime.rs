@@ -24,6 +24,10 @@ const FIRST_CALL: Duration = Duration::from_secs(2);
 #[schema(value_type = f64)]
 pub struct KeepAlive(Duration);
 
+impl KeepAlive {
+    pub(crate) const MOST_SECONDS: u32 = 3600;
+}
+
 impl Default for KeepAlive {
     fn default() -> Self {
         Self(Duration::from_mins(5))
@@ -34,10 +38,11 @@ impl TryFrom<f64> for KeepAlive {
     type Error = Error;
 
     fn try_from(seconds: f64) -> Result<Self, Error> {
-        if !(0.0..=3600.0).contains(&seconds) {
+        if !(0.0..=Self::MOST_SECONDS.into()).contains(&seconds) {
             return Err(Error::Invalid(format!(
-                "keep_alive is {}; use 0 to 3600 seconds",
-                number(seconds)
+                "keep_alive is {}; use 0 to {} seconds",
+                number(seconds),
+                Self::MOST_SECONDS
             )));
         }
         Ok(Self(Duration::from_secs_f64(seconds.abs())))

@@ -25,7 +25,7 @@ use crate::guest::{
     Descriptors, Executable, Image, Interpreter, Job, Loading, Place, Provisions, Spares, System,
     World, in_fair_turns, on_this_thread, spawn_soon, spawn_what_waits,
 };
-use crate::setup::{Loaded, Runtime, commands};
+use crate::setup::{HABITS, Loaded, Runtime, commands};
 use crate::vfs::{Clock, HOME, Quota, SavedTree, Tree};
 
 /// What one takes beyond its files and its processes, roughly.
@@ -171,20 +171,21 @@ impl Live {
         self.system.jobs.send(job).inspect(|()| spawn_what_waits())
     }
 
-    /// A context, from among the spares if it can be.
+    /// A context whose first cell is `code`, from among the spares if it can be.
     pub async fn start_interpreter(
         &self,
         image: &Arc<Image>,
         folder: Option<&str>,
+        code: &str,
     ) -> Result<Interpreter, Error> {
         let (node, descriptors) = (&self.editions.node, self.descriptors_in(folder)?);
         let new = || {
             let tree = Tree::new(Quota::default(), Clock::Real, node.blobs.clone());
-            Spares::new(image.clone(), tree, node.capacity.clone())
+            Spares::new(image.clone(), &HABITS, tree, node.capacity.clone())
         };
         let spares = self.editions.can_rehearse(image).then(|| node.spares.get_or_init(new));
         let started = match spares {
-            Some(spares) => spares.start(descriptors).await,
+            Some(spares) => spares.start(descriptors, code).await,
             None => Interpreter::start(image, descriptors).await,
         };
         started.map_err(|error| Error::Host(error.into()))

@@ -75,7 +75,7 @@ impl Sandbox {
         env: Environment,
     ) -> Result<Running, Error> {
         check_env(&env)?;
-        let call = self.begin(Intent::Change).await?;
+        let call = self.begin(Intent::Run).await?;
         let notebook = call.live.notebook(id)?;
         let run = Run { language: notebook.language, ..run };
         run.check(self.0.profile.seed.is_some())?;

@@ -13,7 +13,7 @@ use crate::guest::{Event, Observer, Stdin};
 use crate::setup::Runtime;
 
 const MAX_CODE: usize = 8 << 20;
-const MAX_CONTEXT_NAME: usize = 256;
+pub(crate) const MAX_CONTEXT_NAME: usize = 256;
 
 /// What a cell is written in.
 #[derive(
@@ -72,6 +72,8 @@ impl Language {
 pub struct Timeout(pub(super) Duration);
 
 impl Timeout {
+    pub(crate) const MOST_SECONDS: u32 = 3600;
+
     /// For a caller that ends the cell by hanging up.
     pub(crate) const NONE: Self = Self(Duration::from_hours(365 * 24));
 }
@@ -92,10 +94,11 @@ impl TryFrom<f64> for Timeout {
     type Error = Error;
 
     fn try_from(seconds: f64) -> Result<Self, Error> {
-        if !(seconds > 0.0 && seconds <= 3600.0) {
+        if !(seconds > 0.0 && seconds <= Self::MOST_SECONDS.into()) {
             return Err(Error::Invalid(format!(
-                "timeout is {}; use more than 0 and at most 3600 seconds",
-                number(seconds)
+                "timeout is {}; use more than 0 and at most {} seconds",
+                number(seconds),
+                Self::MOST_SECONDS
             )));
         }
         Ok(Self(Duration::from_secs_f64(seconds)))

@@ -72,7 +72,7 @@ impl Sandbox {
             (Instant::now(), context.interpreter.is_none(), &mut task.run);
         let mut interpreter = match context.interpreter.take() {
             Some(interpreter) => interpreter,
-            None => live.start_interpreter(image, folder.as_deref()).await?,
+            None => live.start_interpreter(image, folder.as_deref(), &run.code).await?,
         };
         let reseed = std::mem::take(&mut context.notices.must_reseed);
         let environment = Vec::from_iter(std::mem::take(&mut context.notices.new_env));

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
 use serde_json::json;
+use tokio::sync::OwnedRwLockWriteGuard;
 use tokio::time::{sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use super::events::Pen;
 use super::residence::{Leaving, Storing};
@@ -137,34 +139,34 @@ impl Sandbox {
     /// Says whether it has left memory. It stays if a call comes, or if jobs would be ended unasked.
     pub(super) async fn try_to_leave(&self, why: Leaving) -> bool {
         let Ok(alone) = self.0.gate.clone().try_write_owned() else { return false };
-        let has_jobs =
-            self.standing().live.as_ref().is_some_and(|live| live.system.job_count() > 0);
         let cancelled = self.standing().calls.begin_optional_work(&self.0.lifetime.ended);
-        let Some(cancelled) = cancelled.filter(|_| why != Leaving::Unload || !has_jobs) else {
+        let Some(cancelled) = cancelled else { return false };
+        self.leave(why, alone, cancelled).await
+    }
+
+    /// As [`Self::try_to_leave`], but calls that come meanwhile wait, and then load it again.
+    pub(super) async fn leave_between_calls(&self) {
+        if let Some(alone) = self.shut_gate(GAP).await {
+            self.leave(Leaving::Unload, alone, self.0.lifetime.ended.child_token()).await;
+        }
+    }
+
+    async fn leave(
+        &self,
+        why: Leaving,
+        alone: OwnedRwLockWriteGuard<()>,
+        cancelled: CancellationToken,
+    ) -> bool {
+        let live = self.standing().live.clone();
+        if why == Leaving::Unload && live.is_none_or(|live| live.system.job_count() > 0) {
             return false;
-        };
+        }
         let leaving = self.storing(move |storing| {
             let _alone = alone;
             storing.0.check_open()?;
             storing.leave(why, cancelled)
         });
         self.report(leaving.await)
-    }
-
-    /// As [`Self::try_to_leave`], but calls that come meanwhile wait, and then load it again.
-    pub(super) async fn leave_between_calls(&self) {
-        let Some(alone) = self.shut_gate(GAP).await else { return };
-        let cancelled = self.0.lifetime.ended.child_token();
-        let leaving = self.storing(move |storing| {
-            let _alone = alone;
-            storing.0.check_open()?;
-            let live = storing.0.standing().live.clone();
-            match live.is_some_and(|live| live.system.job_count() == 0) {
-                true => storing.leave(Leaving::Unload, cancelled),
-                false => Ok(()),
-            }
-        });
-        self.report(leaving.await);
     }
 
     /// Nobody is waiting to be told of a failure, so it is logged.

@@ -22,6 +22,7 @@ use self::cache::{Cache, Key};
 pub(crate) use self::commands::{commands, runtime_of};
 use self::interpreter::Recipe;
 use self::progress::Progress;
+pub use self::python::HABITS;
 use crate::guest::{Executable, Image, Metering};
 use crate::store::{Blob, BlobStore};
 use crate::vfs::{Clock, Quota, Tree};

@@ -66,6 +66,13 @@ impl BlobStore {
             || archive.database.read(|it| it.prepare_cached(expired)?.exists([now]))?)
     }
 
+    /// Garbage included.
+    pub fn packed_bytes(&self) -> io::Result<u64> {
+        let Some(archive) = self.archive_if_open() else { return Ok(0) };
+        let sum = "SELECT coalesce(sum(size), 0) FROM packs";
+        archive.database.read(|it| it.prepare_cached(sum)?.query_row([], |row| row.get(0)))
+    }
+
     pub fn was_full(&self) -> bool {
         self.archive_if_open().is_some_and(|archive| archive.reserve.was_full.load(Relaxed))
     }

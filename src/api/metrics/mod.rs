@@ -6,7 +6,6 @@ mod process;
 
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,7 +37,6 @@ pub(super) struct Metrics {
     requests: Family<Answered, Counter>,
     durations: Family<Asked, Histogram>,
     belljar: Belljar,
-    data: PathBuf,
     connections: Connections,
     intake: Arc<Intake>,
     started: Timestamp,
@@ -72,15 +70,10 @@ pub(super) async fn scrape(
 }
 
 impl Metrics {
-    pub fn new(
-        belljar: Belljar,
-        data: PathBuf,
-        connections: Connections,
-        intake: Arc<Intake>,
-    ) -> Arc<Self> {
+    pub fn new(belljar: Belljar, connections: Connections, intake: Arc<Intake>) -> Arc<Self> {
         let (requests, started) = (Family::default(), Timestamp::now());
         let durations = Family::<_, _>::new_with_constructor(|| Histogram::new(BUCKETS));
-        Arc::new(Self { requests, durations, belljar, data, connections, intake, started })
+        Arc::new(Self { requests, durations, belljar, connections, intake, started })
     }
 
     pub fn count(&self, route: &Route, method: &'static str, status: u16, taken: Duration) {
@@ -114,8 +107,7 @@ impl Metrics {
         let bounds = self.connections.bounds;
         for (name, help, value) in [
             ("guest_memory_bytes", "What sandboxes in memory take", census.memory),
-            ("guest_memory_budget_bytes", "Past this, idle ones leave", census.memory_budget),
-            ("store_bytes", "The files in the data folder", bytes_under(&self.data)),
+            ("guest_memory_budget_bytes", "The most that they may take", census.memory_budget),
             ("connections", "Open connections", self.connections.open() as u64),
             ("max_connections", "Past this, callers get 503", bounds.connections as u64),
             ("body_bytes", "Requests' bodies in memory", self.intake.buffered() as u64),
@@ -123,15 +115,12 @@ impl Metrics {
         ] {
             ours.register(name, help, ConstGauge::new(value));
         }
+        if let Some(bytes) = census.stored {
+            ours.register("store_bytes", "What is saved, garbage included", ConstGauge::new(bytes));
+        }
         process::register(registry.sub_registry_with_prefix("process"), self.started);
         registry
     }
-}
-
-fn bytes_under(folder: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_file());
-    files.filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
 
 impl Route {

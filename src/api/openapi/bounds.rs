@@ -5,7 +5,9 @@
 use serde_json::{Value, json};
 
 use crate::api::extract::MAX_PAGE;
-use crate::sandbox::Limits;
+use crate::sandbox::{
+    ExpiresIn, KeepAlive, Limits, MAX_CHECKPOINT_NAME, MAX_CONTEXT_NAME, Timeout,
+};
 
 /// Each schema, or each property of one, with the keywords that it lacks.
 fn keywords() -> Vec<(&'static str, Value)> {
@@ -15,15 +17,15 @@ fn keywords() -> Vec<(&'static str, Value)> {
         "additionalProperties": { "type": "string", "pattern": r"^[^\x00]*$" },
     });
     vec![
-        ("KeepAlive", json!({ "minimum": 0, "maximum": 3600 })),
-        ("Timeout", json!({ "exclusiveMinimum": 0, "maximum": 3600 })),
-        ("ExpiresIn", json!({ "exclusiveMinimum": 0, "maximum": 365 * 86_400 })),
+        ("KeepAlive", json!({ "minimum": 0, "maximum": KeepAlive::MOST_SECONDS })),
+        ("Timeout", json!({ "exclusiveMinimum": 0, "maximum": Timeout::MOST_SECONDS })),
+        ("ExpiresIn", json!({ "exclusiveMinimum": 0, "maximum": ExpiresIn::MOST_SECONDS })),
         ("Fuel", json!({ "minimum": 1, "format": "uint64" })),
         ("LimitChanges/properties/memory", json!({ "minimum": memory })),
         ("LimitChanges/properties/output", json!({ "minimum": output })),
         ("LimitChanges/properties/processes", json!({ "minimum": processes })),
-        ("CheckpointOptions/properties/name", json!({ "maxLength": 256 })),
-        ("RunRequest/properties/context", json!({ "minLength": 1, "maxLength": 256 })),
+        ("CheckpointOptions/properties/name", json!({ "maxLength": MAX_CHECKPOINT_NAME })),
+        ("RunRequest/properties/context", json!({ "minLength": 1, "maxLength": MAX_CONTEXT_NAME })),
         ("RunOnceRequest/properties/env", env.clone()),
         ("RunOnceRequest/properties/seed", unsigned()),
         ("SandboxOptions/properties/env", env),

@@ -22,14 +22,14 @@ pub(super) enum Sockets {
 
 #[rustfmt::skip]
 const MEMORY: &[c_long] = &[
-    SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_mincore, SYS_msync,
+    SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_msync,
     SYS_membarrier, SYS_memfd_create,
 ];
 
 #[rustfmt::skip]
 const THREADS: &[c_long] = &[
     SYS_futex, SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_exit, SYS_exit_group,
-    SYS_sched_yield, SYS_sched_getaffinity, SYS_getcpu, SYS_getpriority, SYS_setpriority,
+    SYS_sched_yield, SYS_sched_getaffinity, SYS_getcpu,
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_restart_syscall,
     SYS_nanosleep, SYS_clock_nanosleep,
 ];
@@ -71,7 +71,6 @@ const OLDER_FORMS: &[c_long] = &[38];
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 const OLDER_FORMS: &[c_long] = &[];
 
-const PAGEMAP_SCAN: u32 = 0xc060_6610;
 const GET_AUXV: c_int = 0x4155_5856;
 const SOCKET_TYPE: c_int = 0xf;
 const WHOLE: c_int = !0;
@@ -122,7 +121,7 @@ fn conditional(sockets: Sockets) -> Vec<(c_long, Vec<Condition>)> {
         allowed.extend(values.iter().map(|value| (call, vec![(position, WHOLE, *value)])));
     };
     allow(SYS_fcntl, 1, FILE_CONTROLS);
-    allow(SYS_ioctl, 1, &[FIONBIO as c_int, FIONREAD as c_int, PAGEMAP_SCAN.cast_signed()]);
+    allow(SYS_ioctl, 1, &[FIONBIO as c_int, FIONREAD as c_int]);
     allow(SYS_prctl, 0, &[PR_SET_NAME, PR_GET_NAME, PR_SET_VMA, PR_SET_TIMERSLACK, GET_AUXV]);
 
     let mut open = |family, kind, protocol| {

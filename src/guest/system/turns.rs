@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::time::Instant;
 
 use super::System;
-use crate::guest::engine::TIME_SLICE;
+use crate::guest::threads::TIME_SLICE;
 
 impl System {
     pub(in crate::guest) fn note_waking(&self) {

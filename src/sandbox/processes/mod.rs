@@ -95,9 +95,8 @@ impl Sandbox {
         task: Task,
         ended: CancellationToken,
     ) -> Result<(u32, oneshot::Receiver<Result<Execution, Error>>), Error> {
-        let call = self.begin(Intent::Change).await?;
+        let call = self.begin(Intent::Run).await?;
         let (sandbox, live) = (self.clone(), call.live.clone());
-        self.0.node.wait_for_room().await?;
         let bash = live.program_of(Runtime::Shell).await?;
         let descriptors = live.descriptors_in(command.folder.as_ref().map(GuestPath::as_str))?;
         let mut shell = self.shell(bash, live.place_for_shell()?, descriptors);

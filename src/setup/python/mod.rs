@@ -1,5 +1,6 @@
 //! Adapts the pinned CPython module.
 
+mod habits;
 mod inlining;
 mod int64;
 mod interface;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use wasmtime::Result;
 
+pub use self::habits::HABITS;
 use self::library::{SITE_PACKAGES, member};
 use super::cache::Key;
 use super::editor::Editor;

@@ -1,0 +1,170 @@
+//! Keeps a few contexts ready, so that a sandbox's first cell does not wait for page faults.
+//!
+//! Invariant: a spare is a new instance that has run nothing but its driver's rehearsal, and is handed
+//! out once.
+
+mod habit;
+
+use std::iter::once;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, mpsc};
+use tokio_util::sync::CancellationToken;
+use wasmtime::Result;
+
+pub use self::habit::Habit;
+use super::messages::{Ending, Reply};
+use super::pagemap::{Touched, touched_pages};
+use super::threads::is_any_guest_running;
+use super::{
+    Capacity, Deadline, Descriptors, End, Image, Interpreter, Streams, System, World, spawn_soon,
+    spawn_what_waits,
+};
+use crate::vfs::Tree;
+
+const PLAIN_SPARES: usize = 8;
+const SPARES_FOR_A_HABIT: usize = 2;
+
+/// A cell may name a library without using it, and the pages then count against its limit for nothing.
+const LEAST_LIMIT_FOR_A_HABIT: u64 = 256 << 20;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(2);
+const REHEARSAL_TIMEOUT: Duration = Duration::from_mins(1);
+
+pub struct Spares {
+    image: Arc<Image>,
+    /// Where they wait.
+    wings: Arc<System>,
+    /// The plain ones are last.
+    racks: Vec<Rack>,
+    is_filling: Mutex<bool>,
+}
+
+struct Rack {
+    habit: Option<&'static Habit>,
+    /// By that habit's sample.
+    touched: OnceCell<Option<Touched>>,
+    stock: Mutex<Stock>,
+}
+
+#[derive(Default)]
+struct Stock {
+    /// The newest is taken first, since it is likeliest to be in the processor's caches.
+    ready: Vec<Interpreter>,
+    /// As many are kept as have been asked for after the first, so a single run makes none.
+    asked: usize,
+}
+
+impl Rack {
+    fn take(&self) -> Option<Interpreter> {
+        let mut stock = self.stock.lock();
+        stock.asked += 1;
+        stock.ready.pop()
+    }
+
+    fn lacks_any(&self) -> bool {
+        let most = if self.habit.is_some() { SPARES_FOR_A_HABIT } else { PLAIN_SPARES };
+        let stock = self.stock.lock();
+        stock.ready.len() < stock.asked.saturating_sub(1).min(most)
+    }
+
+    fn is_running_out(&self) -> bool {
+        self.habit.is_none() && self.stock.lock().ready.len() < PLAIN_SPARES / 2 && self.lacks_any()
+    }
+}
+
+impl Spares {
+    /// The image's driver must know `rehearse`. `tree` is an empty one.
+    pub fn new(
+        image: Arc<Image>,
+        habits: &'static [Habit],
+        tree: Tree,
+        capacity: Arc<Capacity>,
+    ) -> Arc<Self> {
+        let wings =
+            System::new(tree, World::new(None), u64::MAX, 0, mpsc::unbounded_channel().0, None);
+        wings.memory.count_towards(capacity);
+        let rack = |habit| Rack { habit, touched: OnceCell::new(), stock: Mutex::default() };
+        let racks = habits.iter().map(Some).chain(once(None)).map(rack).collect();
+        Arc::new(Self { image, wings, racks, is_filling: Mutex::new(false) })
+    }
+
+    /// As [`Interpreter::start`], for a context whose first cell is `code`.
+    pub async fn start(
+        self: &Arc<Self>,
+        descriptors: Descriptors,
+        code: &str,
+    ) -> Result<Interpreter> {
+        let has_room = descriptors.system().memory.limit() >= LEAST_LIMIT_FOR_A_HABIT;
+        let suits = |rack: &&Rack| rack.habit.is_none_or(|it| has_room && it.is_shown_by(code));
+        let spare = self.racks.iter().filter(suits).find_map(Rack::take);
+        if self.next_to_fill().is_some() && !std::mem::replace(&mut *self.is_filling.lock(), true) {
+            spawn_soon(self.clone().fill());
+            if self.racks.iter().any(Rack::is_running_out) {
+                spawn_what_waits();
+            }
+        }
+        match spare {
+            Some(spare) => spare.move_to(descriptors),
+            None => Interpreter::start(&self.image, descriptors).await,
+        }
+    }
+
+    fn next_to_fill(&self) -> Option<&Rack> {
+        let memory = &self.wings.memory;
+        let has_room = memory.load().bytes < memory.capacity().budget() / 64;
+        self.racks.iter().rev().find(|rack| has_room && rack.lacks_any())
+    }
+
+    async fn fill(self: Arc<Self>) {
+        loop {
+            let rack = {
+                let mut is_filling = self.is_filling.lock();
+                let Some(rack) = self.next_to_fill() else { return *is_filling = false };
+                rack
+            };
+            // Each page fault interrupts the process's other threads, so both would take twice as long.
+            if is_any_guest_running() && !rack.is_running_out() {
+                tokio::time::sleep(LOOK_AGAIN).await;
+                continue;
+            }
+            let Some(spare) = self.make_for(rack).await else {
+                return *self.is_filling.lock() = false;
+            };
+            rack.stock.lock().ready.push(spare);
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn make_for(&self, rack: &Rack) -> Option<Interpreter> {
+        let mut spare = self.rehearsed().await?;
+        if let Some(habit) = rack.habit
+            && let Some(touched) = rack.touched.get_or_init(|| self.learn(habit)).await
+        {
+            spare.touch(touched).await;
+        }
+        Some(spare)
+    }
+
+    async fn rehearsed(&self) -> Option<Interpreter> {
+        let spare =
+            Interpreter::start(&self.image, Descriptors::at_home(&self.wings)).await.ok()?;
+        after(spare, Reply::Rehearse).await
+    }
+
+    /// The context that runs the sample is not handed out.
+    async fn learn(&self, habit: &Habit) -> Option<Touched> {
+        let mut learner = after(self.rehearsed().await?, habit.as_cell()).await?;
+        touched_pages(&learner.memory_and_process().0[..self.image.memory_len])
+    }
+}
+
+/// None unless the work went well.
+async fn after(mut context: Interpreter, work: Reply) -> Option<Interpreter> {
+    let deadline = Deadline::new(REHEARSAL_TIMEOUT, CancellationToken::new());
+    let outcome = context.answer(work, deadline, Streams::new(None, None, 64)).await;
+    let went_well = matches!(outcome.end, End::Reported(Ending { error: None, .. }));
+    (went_well && !outcome.interrupted).then_some(context)
+}
