@@ -5,6 +5,7 @@ mod account;
 mod approvals;
 mod artifacts;
 mod attachment;
+mod backlog;
 mod checkpoints;
 mod client;
 mod composio;

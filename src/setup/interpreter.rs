@@ -41,9 +41,13 @@ pub(super) fn prepare(job: &Job, recipe: &dyn Recipe, metering: Metering) -> Res
 
     let key = job.image_key().with(&module_key(job, recipe)).embedded(name);
     let image = job.cache.entry(&format!("{name}-image"), &key, &job.progress, |folder| {
-        let compiled = compile(job, &wasm, Metering::Off)?;
         build_tree(folder, |mut tree| {
-            recipe.install(job, &mut tree)?;
+            // Installing is mostly downloads.
+            let compiled = std::thread::scope(|scope| {
+                let compiling = scope.spawn(|| compile(job, &wasm, Metering::Off));
+                recipe.install(job, &mut tree)?;
+                compiling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })?;
             let _shown = job.progress.step("warming up the interpreter");
             guest::bake(&compiled, tree, folder)
         })

@@ -152,3 +152,26 @@ fn bodies_in_memory_share_a_budget_that_uploads_and_small_requests_do_not_need()
     eventually("its room", || metric(&server, "belljar_body_bytes") == 0.0);
     server.send("POST", "/v1/sandboxes", &[], &large).expect(201);
 }
+
+#[test]
+fn calls_are_refused_while_unread_replies_fill_the_budget() {
+    let server = Server::with(&["--body-budget", "64MiB"]);
+    let sandbox = server.sandbox_with(json!({ "limits": { "output": 16 << 20 } }));
+    let (run, mut unread) = (format!("{}/run", sandbox.path), Vec::new());
+    let flood = json!({ "code": "print('x' * 15_000_000)" }).to_string();
+    for calls in 1..=5 {
+        assert_eq!(server.get(&sandbox.path).status, 200);
+        unread.push(server.open("POST", &run, &[], &flood));
+        eventually("its reply", || {
+            metric(&server, "belljar_reply_bytes") > f64::from(calls) * 15e6
+        });
+    }
+    let refused = sandbox.try_run(json!({ "code": "has_run = True" }));
+    refused.assert_error(503, "busy", "yet to read");
+    assert!(refused.headers.contains_key("retry-after"));
+    assert_eq!(server.get("/healthz").status, 200);
+
+    unread.clear();
+    eventually("their room", || metric(&server, "belljar_reply_bytes") == 0.0);
+    assert_eq!(sandbox.eval("python", "'has_run' in globals()"), "False");
+}

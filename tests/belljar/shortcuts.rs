@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Server, text};
+use crate::support::{Server, eventually, text};
 
 #[test]
 fn a_context_that_was_kept_ready_is_as_new_as_any() {
@@ -28,6 +28,27 @@ left = numpy.ones(99); os.environ['LEFT']";
     }
     // The first of all was started afresh.
     assert!(firsts.iter().all(|it| *it == firsts[0]), "{firsts:?}");
+}
+
+#[test]
+fn a_context_that_was_kept_ready_for_a_library_has_run_none_of_it() {
+    let server = Server::start();
+    for library in ["pandas", "matplotlib"] {
+        let code = format!(
+            "import {library}, matplotlib.pyplot as plt, random
+print([name for name in globals() if name[0] != '_'], plt.get_fignums()); random.random()"
+        );
+        let (mut numbers, mut sizes) = (std::collections::HashSet::new(), Vec::new());
+        eventually("one whose pages have been touched", || {
+            let execution = server.sandbox().python(&code);
+            assert_eq!(text(&execution["stdout"]), format!("['{library}', 'plt', 'random'] []\n"));
+            assert!(numbers.insert(execution["result"].to_string()));
+            sizes.push(execution["usage"]["memory_bytes"].as_u64().unwrap());
+            sizes[sizes.len() - 1] > sizes[0] + (1 << 20)
+        });
+        let small = server.sandbox_with(json!({ "limits": { "memory": 16 << 20 } })).python(&code);
+        assert!(small["usage"]["memory_bytes"].as_u64().unwrap() < sizes[0] + (1 << 20), "{small}");
+    }
 }
 
 #[test]
