@@ -26,6 +26,10 @@ pub(super) trait Recipe {
     fn module_key(&self, key: Key) -> Key;
     /// Gives the module as WebAssembly. `work` is an empty folder that is thrown away after.
     fn build_module(&self, job: &Job, work: &Path) -> Result<Vec<u8>>;
+    /// Gets what [`Self::install`] would have to wait for, while the module is being compiled.
+    fn fetch_ahead(&self, _: &Job) -> Result<()> {
+        Ok(())
+    }
     /// Puts what the interpreter boots from in a folder of its own under `/usr`.
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()>;
 }
@@ -41,13 +45,13 @@ pub(super) fn prepare(job: &Job, recipe: &dyn Recipe, metering: Metering) -> Res
 
     let key = job.image_key().with(&module_key(job, recipe)).embedded(name);
     let image = job.cache.entry(&format!("{name}-image"), &key, &job.progress, |folder| {
+        let compiled = std::thread::scope(|scope| {
+            let compiling = scope.spawn(|| compile(job, &wasm, Metering::Off));
+            recipe.fetch_ahead(job)?;
+            compiling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
         build_tree(folder, |mut tree| {
-            // Installing is mostly downloads.
-            let compiled = std::thread::scope(|scope| {
-                let compiling = scope.spawn(|| compile(job, &wasm, Metering::Off));
-                recipe.install(job, &mut tree)?;
-                compiling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })?;
+            recipe.install(job, &mut tree)?;
             let _shown = job.progress.step("warming up the interpreter");
             guest::bake(&compiled, tree, folder)
         })

@@ -19,6 +19,7 @@ pub use self::habits::HABITS;
 use self::library::{SITE_PACKAGES, member};
 use super::cache::Key;
 use super::editor::Editor;
+use super::inputs::listed_in;
 use super::{Job, Recipe};
 use crate::vfs::Tree;
 
@@ -56,6 +57,12 @@ impl Recipe for Python {
         let ours = libraries.end..editor.function_count();
         let is_core = |function| function < libraries.start || ours.contains(&function);
         inlining::apply(&threads::finish(editor)?, is_core)
+    }
+
+    fn fetch_ahead(&self, job: &Job) -> Result<()> {
+        let mut names =
+            ["python/fonts.toml", "python/packages.toml"].into_iter().flat_map(listed_in);
+        names.try_for_each(|name| job.input(&name).map(drop))
     }
 
     fn install(&self, job: &Job, tree: &mut Tree) -> Result<()> {
