@@ -94,10 +94,11 @@ fn one_that_is_only_being_polled_leaves_memory_and_keeps_its_variables() {
 fn a_fork_that_the_node_has_no_room_for_fails_and_its_parent_goes_on() {
     let server = Server::with(&["--memory-budget", "200MB"]);
     let sandbox = server.sandbox();
+    // Two of these would fit the budget, but only with the part that is kept for calls.
     let code =
-        "import multiprocessing; ballast = b'x' * 130_000_000; multiprocessing.Process().start()";
+        "import multiprocessing; ballast = b'x' * 92_000_000; multiprocessing.Process().start()";
     assert_eq!(sandbox.python(code)["error"]["name"], "OSError");
-    assert_eq!(sandbox.eval("python", "len(ballast)"), "130000000");
+    assert_eq!(sandbox.eval("python", "len(ballast)"), "92000000");
 }
 
 #[test]
