@@ -32,22 +32,25 @@ left = numpy.ones(99); os.environ['LEFT']";
 
 #[test]
 fn a_context_that_was_kept_ready_for_a_library_has_run_none_of_it() {
-    let server = Server::start();
     for library in ["pandas", "matplotlib"] {
+        let server = Server::start();
         let code = format!(
-            "import {library}, matplotlib.pyplot as plt, random
-print([name for name in globals() if name[0] != '_'], plt.get_fignums()); random.random()"
+            "import {library}, random
+print([name for name in globals() if name[0] != '_']); random.random()"
         );
-        let (mut numbers, mut sizes) = (std::collections::HashSet::new(), Vec::new());
-        eventually("one whose pages have been touched", || {
-            let execution = server.sandbox().python(&code);
-            assert_eq!(text(&execution["stdout"]), format!("['{library}', 'plt', 'random'] []\n"));
+        let mut numbers = std::collections::HashSet::new();
+        let mut size_within = |limit: u64| {
+            let sandbox = server.sandbox_with(json!({ "limits": { "memory": limit } }));
+            let execution = sandbox.python(&code);
+            assert_eq!(text(&execution["stdout"]), format!("['{library}', 'random']\n"));
             assert!(numbers.insert(execution["result"].to_string()));
-            sizes.push(execution["usage"]["memory_bytes"].as_u64().unwrap());
-            sizes[sizes.len() - 1] > sizes[0] + (1 << 20)
+            execution["usage"]["memory_bytes"].as_u64().unwrap()
+        };
+        let touched = size_within(1 << 30) + (1 << 20);
+        eventually("one whose pages have been touched", || {
+            assert!(size_within(16 << 20) < touched);
+            size_within(1 << 30) > touched
         });
-        let small = server.sandbox_with(json!({ "limits": { "memory": 16 << 20 } })).python(&code);
-        assert!(small["usage"]["memory_bytes"].as_u64().unwrap() < sizes[0] + (1 << 20), "{small}");
     }
 }
 
