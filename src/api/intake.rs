@@ -16,7 +16,6 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use tokio::time::{Sleep, sleep};
 
-use super::backlog::Backlog;
 use super::connections::{Bounds, Surplus, holding};
 use super::error::ApiError;
 use super::extract::MAX_BODY;
@@ -37,13 +36,12 @@ const INPUT: &str = "/process.Process/StreamInput";
 
 pub(super) struct Intake {
     pub bounds: Bounds,
-    pub backlog: Backlog,
     buffered: AtomicUsize,
 }
 
 impl Intake {
     pub fn new(bounds: Bounds) -> Arc<Self> {
-        Arc::new(Self { bounds, backlog: Backlog::default(), buffered: 0.into() })
+        Arc::new(Self { bounds, buffered: 0.into() })
     }
 
     pub fn buffered(&self) -> usize {
@@ -64,27 +62,12 @@ pub(super) async fn admit(
     request: Request,
     next: Next,
 ) -> Response {
-    let (request, backlog) = (linger(request), intake.backlog.clone());
-    if !ALWAYS_ANSWERED.contains(&route_of(&request)) {
-        if request.extensions().get::<Surplus>().is_some() {
-            let most = intake.bounds.connections;
-            return busy(&format!("has {most} connections open, which is the most"))
-                .into_response();
-        }
-        // A reply cannot be refused, since its call has run.
-        if backlog.bytes() > intake.bounds.body_budget {
-            return busy("is full of replies that their callers have yet to read").into_response();
-        }
+    let request = linger(request);
+    let route = request.extensions().get().map_or("", MatchedPath::as_str);
+    if request.extensions().get::<Surplus>().is_some() && !ALWAYS_ANSWERED.contains(&route) {
+        let most = intake.bounds.connections;
+        return busy(&format!("has {most} connections open, which is the most")).into_response();
     }
-    answer(intake, request, next).await.map(|reply| backlog.counting(reply))
-}
-
-fn route_of(request: &Request) -> &str {
-    request.extensions().get().map_or("", MatchedPath::as_str)
-}
-
-async fn answer(intake: Arc<Intake>, request: Request, next: Next) -> Response {
-    let route = route_of(&request);
     if request.body().is_end_stream() {
         return next.run(request).await;
     }
@@ -114,7 +97,7 @@ impl Claim {
             |size: usize| size.min(MAX_BODY).saturating_sub(UNCOUNTED) - self.counted.load(Relaxed);
         let (taken, wanted) = (more(received), more(received.saturating_add(promised)));
         if wanted > 0 {
-            let Intake { bounds, buffered, .. } = &*self.intake;
+            let Intake { bounds, buffered } = &*self.intake;
             let if_room = |all: usize| (all + wanted <= bounds.body_budget).then_some(all + taken);
             let no_room = |_| busy("has no room just now for a request of this size");
             buffered.fetch_update(Relaxed, Relaxed, if_room).map_err(no_room)?;

@@ -5,7 +5,6 @@ mod account;
 mod approvals;
 mod artifacts;
 mod attachment;
-mod backlog;
 mod checkpoints;
 mod client;
 mod composio;

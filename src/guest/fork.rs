@@ -37,8 +37,9 @@ impl Process {
 async fn copy_pages(memory: &[u8], pages: &[Range<usize>], child: &mut Interpreter) -> bool {
     for pages in pages.chunks(PAGES_PER_TURN) {
         let (copy, process) = child.memory_and_process();
-        let differs = |page: &Range<usize>| copy[page.clone()] != memory[page.clone()];
-        let pages: Vec<_> = pages.iter().cloned().filter(differs).collect();
+        let differs =
+            |page: &&Range<usize>| copy[page.start..page.end] != memory[page.start..page.end];
+        let pages: Vec<_> = pages.iter().filter(differs).cloned().collect();
         let bytes = pages.iter().map(|page| page.len() as u64).sum();
         let room = process.room_on_node(bytes).await;
         if !room.is_some_and(|_held| process.memory.add_copied(bytes)) {

@@ -211,6 +211,10 @@ impl MemoryShare {
         std::mem::take(&mut self.refused) && self.budget.used() + (512 << 10) > self.budget.limit
     }
 
+    pub fn was_refused_at_once(&self) -> bool {
+        self.refused && self.grown == 0
+    }
+
     /// To be called on the guest's stack, near its top.
     pub fn locate_stack(&mut self) {
         let here = std::ptr::from_ref(&std::hint::black_box(WASM_STACK)).addr();

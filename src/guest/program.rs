@@ -17,6 +17,9 @@ use crate::vfs::Layer;
 
 /// Where the stack ends and data begins, as the terminal's linker lays a program out.
 const STACK_TOP: usize = 8 << 20;
+/// What a program silently exits with if it has no memory for its arguments.
+const CANNOT_RUN: u8 = 126;
+
 const PAGE: usize = 4096;
 
 pub struct Program {
@@ -108,8 +111,14 @@ impl Instantiated {
         if let Some(launch) = self.store.data_mut().successor.take() {
             return Left::ForAnother(Box::new(self.store.into_data()), launch);
         }
-        // The stack is at the bottom of memory, so overflowing it wraps around.
-        Left::Ended(if self.stack_bottom() > STACK_TOP { End::StackOverflow } else { error.into() })
+        Left::Ended(match error.into() {
+            // The stack is at the bottom of memory, so overflowing it wraps around.
+            _ if self.stack_bottom() > STACK_TOP => End::StackOverflow,
+            End::Exited(CANNOT_RUN) if self.process().memory.was_refused_at_once() => {
+                End::OutOfMemory
+            }
+            end => end,
+        })
     }
 
     fn stack_bottom(&mut self) -> usize {

@@ -101,7 +101,7 @@ pub(super) fn refusal(&OverCap { used, needed, cap }: &OverCap) -> Error {
         if needed > used { format!(", and this would make it {needed}") } else { String::new() };
     Error::QuotaExceeded(format!(
         "the account stores {used} bytes{outcome}; its plan's max_stored_bytes is {cap}, so delete checkpoints, \
-         artifacts, sandboxes or files first"
+         artifacts, sandboxes, contexts or files first"
     ))
 }
 

@@ -139,3 +139,16 @@ impl Cache {
         Ok(file)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_for_one_engine_is_not_found_by_another() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::open(root.path(), false).unwrap();
+        let folder = |metering| cache.folder("module", &Key::new().engine(metering));
+        assert_ne!(folder(Metering::Off), folder(Metering::Fuel));
+    }
+}

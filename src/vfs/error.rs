@@ -40,7 +40,7 @@ pub enum FsError {
     #[error("the sandbox is at its limits.files")]
     FileQuota,
     #[error(
-        "the account is at its plan's max_stored_bytes; delete checkpoints, artifacts, sandboxes or files first"
+        "the account is at its plan's max_stored_bytes; delete checkpoints, artifacts, sandboxes, contexts or files first"
     )]
     AccountFull,
     #[error("the host's disk is full")]

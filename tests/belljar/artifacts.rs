@@ -140,3 +140,23 @@ fn what_cannot_be_published_is_named() {
         sandbox.post("artifacts", request).assert_error(status, code, cause);
     }
 }
+
+#[test]
+fn knowing_a_hash_grants_nothing() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    sandbox.put("a", b"known");
+    let [artifact, again] = [(); 2].map(|()| publish(&sandbox, json!({ "path": "a" })).0);
+    let [checkpoint, later] = [(); 2].map(|()| sandbox.post("checkpoints", json!({})).expect(201));
+    assert_eq!(checkpoint["files_hash"], later["files_hash"]);
+    let ids = [&artifact, &again, &checkpoint, &later].map(|it| text(&it["id"]));
+    assert!(ids.iter().all(|id| id.len() == 32) && ids[0] != ids[1] && ids[2] != ids[3], "{ids:?}");
+
+    let of_contents = blake3::hash(b"known").to_hex();
+    let hashes = [text(&checkpoint["files_hash"]), text(&checkpoint["state_hash"]), &of_contents];
+    for id in hashes.into_iter().flat_map(|hash| [hash, &hash[..32]]) {
+        assert_eq!(server.get(&format!("/artifacts/{id}/a")).status, 404);
+        assert_eq!(server.get(&format!("/v1/checkpoints/{id}/archive")).status, 404);
+        assert_eq!(server.post("/v1/sandboxes", json!({ "from": id })).status, 404);
+    }
+}

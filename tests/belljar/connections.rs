@@ -154,24 +154,25 @@ fn bodies_in_memory_share_a_budget_that_uploads_and_small_requests_do_not_need()
 }
 
 #[test]
-fn calls_are_refused_while_unread_replies_fill_the_budget() {
+fn past_their_budget_the_oldest_unread_replies_are_dropped_and_nobody_is_refused() {
     let server = Server::with(&["--body-budget", "64MiB"]);
     let sandbox = server.sandbox_with(json!({ "limits": { "output": 16 << 20 } }));
-    let (run, mut unread) = (format!("{}/run", sandbox.path), Vec::new());
-    let flood = json!({ "code": "print('x' * 15_000_000)" }).to_string();
-    for calls in 1..=5 {
-        assert_eq!(server.get(&sandbox.path).status, 200);
-        unread.push(server.open("POST", &run, &[], &flood));
-        eventually("its reply", || {
-            metric(&server, "belljar_reply_bytes") > f64::from(calls) * 15e6
-        });
-    }
-    let refused = sandbox.try_run(json!({ "code": "has_run = True" }));
-    refused.assert_error(503, "busy", "yet to read");
-    assert!(refused.headers.contains_key("retry-after"));
-    assert_eq!(server.get("/healthz").status, 200);
+    let ask = |code: &str| {
+        let (path, body) = (format!("{}/run", sandbox.path), json!({ "code": code }).to_string());
+        let caller = server.open("POST", &path, &[("connection", "close")], &body);
+        caller.peek(&mut [0]).unwrap();
+        caller
+    };
+    let length = |mut caller: &TcpStream| std::io::copy(&mut caller, &mut std::io::sink()).unwrap();
+    let unread: Vec<_> = (0..6).map(|_| ask("print('x' * 15_000_000)")).collect();
+    assert!((60e6..61e6).contains(&metric(&server, "belljar_reply_bytes")));
+    assert_eq!(sandbox.eval("python", "1 + 1"), "2");
+    let are_whole: Vec<_> = unread.iter().map(|caller| length(caller) > 15_000_000).collect();
+    assert_eq!(are_whole, [false, false, true, true, true, true]);
 
-    unread.clear();
+    // JSON makes six bytes of each, which is more than the whole budget.
+    let oversized = ask("print('\\1' * 15_000_000)");
+    assert_eq!(sandbox.python("print('x' * 1_000_000)")["status"], "ok");
+    assert!(length(&oversized) > 90_000_000);
     eventually("their room", || metric(&server, "belljar_reply_bytes") == 0.0);
-    assert_eq!(sandbox.eval("python", "'has_run' in globals()"), "False");
 }

@@ -1,6 +1,8 @@
 //! What contexts and sandboxes share, and what they do not.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
@@ -126,4 +128,36 @@ fn a_database_is_locked_between_contexts_and_freed_when_one_dies() {
     assert_eq!(sandbox.python("import os; os.abort()")["context_reset"], true);
     assert_eq!(other("db.execute('select * from t').fetchall()")["result"]["text/plain"], "[(1,)]");
     assert_eq!(sandbox.names(""), ["db"]);
+}
+
+#[test]
+fn no_guest_reaches_a_port_of_the_host() {
+    let (server, listener) = (Server::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (sandbox, port) = (server.sandbox(), listener.local_addr().unwrap().port());
+    for (language, code) in [
+        ("python", format!("import socket; socket.create_connection(('127.0.0.1', {port}))")),
+        ("javascript", format!("await fetch('http://127.0.0.1:{port}')")),
+        ("bash", format!("echo >/dev/tcp/127.0.0.1/{port}")),
+    ] {
+        assert_eq!(sandbox.run(json!({ "language": language, "code": code }))["status"], "error");
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn errors_name_no_path_of_the_host() {
+    let server = Server::start();
+    let sandbox = server.sandbox();
+    for (language, code) in [
+        ("python", "import pandas; pandas.read_csv('missing')"),
+        ("javascript", "require('fs').readFileSync('missing')"),
+        ("bash", "cat missing"),
+    ] {
+        let execution = sandbox.run(json!({ "language": language, "code": code })).to_string();
+        let words = execution.split(|it: char| !it.is_alphanumeric() && !"/._-".contains(it));
+        let mut paths = words.filter(|word| word.starts_with('/'));
+        let is_guests = |path: &str| ["/usr/", "/home/user"].iter().any(|it| path.starts_with(it));
+        assert!(execution.contains("missing") && paths.all(is_guests), "{execution}");
+    }
 }

@@ -280,10 +280,26 @@ fn a_guest_that_dies_or_forges_messages_harms_only_its_own_context() {
         );
         assert_eq!(execution["context_reset"], true);
     }
+    let claim = r#"import _host; ballast = b'x' * 50_000_000
+_host.call(b'{"finished": {"error": null, "exit_code": 0, "usage": {"memory_bytes": 1}}}')"#;
+    assert!(sandbox.python(claim)["usage"]["memory_bytes"].as_u64().unwrap() > 50_000_000);
     assert!(sandbox.eval("python", "import _host; _host.call(b'{not json')").contains("malformed"));
     let forged = r#"import _host; _host.call(b'{"finished": {"error": null, "exit_code": 0}}')
 import itertools; sum(itertools.repeat(1))"#;
     time_out(&sandbox, "python", forged);
+}
+
+#[test]
+fn a_full_sandbox_starts_no_more_contexts_or_commands_and_says_why() {
+    let server = Server::start();
+    let sandbox = server.sandbox_with(json!({ "limits": { "memory": 32 << 20 } }));
+    sandbox.python("hoard = []\nwhile True: hoard.append(b'x' * 100_000)");
+    let start = |number| sandbox.run(json!({ "code": "1", "context": format!("c{number}") }));
+    let refused = (0..60).map(start).find(|it| it["status"] != "ok").expect("all of them fitted");
+    assert!(text(&refused["error"]["message"]).contains("limits.memory"), "{refused}");
+    let command = sandbox.bash("echo fits");
+    assert!(text(&command["error"]["message"]).contains("limits.memory"), "{command}");
+    sandbox.eval("python", "del hoard");
 }
 
 #[test]

@@ -122,8 +122,12 @@ fn an_input_with_the_wrong_hash_is_named_and_not_kept() {
 }
 
 #[test]
-fn a_cache_that_others_can_write_to_is_refused() {
+fn a_cache_that_others_can_write_to_is_refused_and_one_that_they_can_read_is_closed() {
     let cache = empty_cache();
+    fs::set_permissions(cache.path(), PermissionsExt::from_mode(0o755)).unwrap();
+    finish(belljar_in(&cache).args(["run", "-c", "1"]).env("PATH", ""));
+    assert_eq!(cache.path().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+
     fs::set_permissions(cache.path(), PermissionsExt::from_mode(0o777)).unwrap();
     let (code, _, stderr) = finish(belljar_in(&cache).args(["run", "-c", "1"]));
     assert!(code == 125 && stderr.contains("others can write"), "{stderr}");

@@ -47,8 +47,16 @@ print([name for name in globals() if name[0] != '_']); random.random()"
             execution["usage"]["memory_bytes"].as_u64().unwrap()
         };
         let touched = size_within(1 << 30) + (1 << 20);
+        let in_use = server.sandbox();
+        let before = in_use.python("1")["usage"]["memory_bytes"].as_u64().unwrap();
         eventually("one whose pages have been touched", || {
             assert!(size_within(16 << 20) < touched);
+            let second = in_use.run(json!({ "code": code, "context": "second" }));
+            assert!(
+                second["usage"]["memory_bytes"].as_u64().unwrap() < touched + before,
+                "{second}"
+            );
+            server.delete(&format!("{}/contexts/second", in_use.path));
             size_within(1 << 30) > touched
         });
     }

@@ -1,5 +1,6 @@
 //! Accepts connections, as many as fit, and closes those that hold a place for nothing.
 
+mod backlog;
 mod watch;
 
 use std::pin::pin;
@@ -22,6 +23,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::backlog::Backlog;
 use self::watch::{Watch, Watched};
 
 /// Past these too, callers wait in the kernel's queue.
@@ -36,7 +38,7 @@ pub struct Bounds {
     pub idle: Duration,
     /// For the whole of a request's head, and for any progress in its body or its reply.
     pub stall: Duration,
-    /// Bytes, for all the bodies that are read whole.
+    /// Bytes, for all the bodies that are read whole, and again for replies that are yet to be read.
     pub body_budget: usize,
 }
 
@@ -48,11 +50,17 @@ pub(super) struct Surplus;
 pub(super) struct Connections {
     pub bounds: Bounds,
     places: Arc<Semaphore>,
+    backlog: Backlog,
 }
 
 impl Connections {
     pub fn new(bounds: Bounds) -> Self {
-        Self { bounds, places: Semaphore::new(bounds.connections).into() }
+        let places = Semaphore::new(bounds.connections).into();
+        Self { bounds, places, backlog: Backlog::new(bounds.body_budget) }
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        self.backlog.bytes()
     }
 
     pub fn open(&self) -> usize {
@@ -107,6 +115,7 @@ impl Connections {
     ) {
         let _ = stream.set_nodelay(true);
         let (watch, router) = (Watch::new(), TowerToHyperService::new(router));
+        let hang_up = CancellationToken::new();
         let service = service_fn(|mut request: Request<Incoming>| {
             if is_surplus {
                 request.extensions_mut().insert(Surplus);
@@ -114,7 +123,9 @@ impl Connections {
             // Either body may outlast the other.
             let (reading, replying) = (watch.busy(), watch.busy());
             let replied = router.call(request.map(|body| holding(body, reading)));
-            replied.map_ok(|reply| reply.map(|body| holding(body, replying)))
+            replied.map_ok(|reply| {
+                reply.map(|body| self.backlog.counting(holding(body, replying), hang_up.clone()))
+            })
         });
         let stream = TokioIo::new(Watched { stream, watch: watch.clone() });
         let mut builder = http1::Builder::new();
@@ -125,6 +136,7 @@ impl Connections {
             biased;
             _ = &mut connection => return,
             () = &mut overdue => return,
+            () = hang_up.cancelled() => return tracing::warn!("a reply was dropped unread, for want of --body-budget"),
             () = stopping.cancelled() => connection.as_mut().graceful_shutdown(),
         }
         let _ = connection.await;

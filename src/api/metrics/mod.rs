@@ -111,7 +111,11 @@ impl Metrics {
             ("connections", "Open connections", self.connections.open() as u64),
             ("max_connections", "Past this, callers get 503", bounds.connections as u64),
             ("body_bytes", "Requests' bodies in memory", self.intake.buffered() as u64),
-            ("reply_bytes", "Replies that are yet to be read", self.intake.backlog.bytes() as u64),
+            (
+                "reply_bytes",
+                "Replies that are yet to be read",
+                self.connections.unread_bytes() as u64,
+            ),
             ("body_budget_bytes", "For each of those two", bounds.body_budget as u64),
         ] {
             ours.register(name, help, ConstGauge::new(value));

@@ -27,7 +27,11 @@ use crate::vfs::Tree;
 const PLAIN_SPARES: usize = 8;
 const SPARES_FOR_A_HABIT: usize = 2;
 
+/// Nearer to its limit, a sandbox starts a context afresh, which is stopped if it does not fit.
+const ROOM_FOR_A_SPARE: u64 = 2 << 20;
+
 /// A cell may name a library without using it, and the pages then count against its limit for nothing.
+/// So they also go only to a sandbox that has no other process.
 const LEAST_LIMIT_FOR_A_HABIT: u64 = 256 << 20;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
@@ -97,9 +101,11 @@ impl Spares {
         descriptors: Descriptors,
         code: &str,
     ) -> Result<Interpreter> {
-        let has_room = descriptors.system().memory.limit() >= LEAST_LIMIT_FOR_A_HABIT;
-        let suits = |rack: &&Rack| rack.habit.is_none_or(|it| has_room && it.is_shown_by(code));
-        let spare = self.racks.iter().filter(suits).find_map(Rack::take);
+        let memory = &descriptors.system().memory;
+        let has_room = memory.used() == 0 && memory.limit() >= LEAST_LIMIT_FOR_A_HABIT;
+        let suits = |rack: &Rack| rack.habit.is_none_or(|it| has_room && it.is_shown_by(code));
+        let fits = memory.used() + ROOM_FOR_A_SPARE <= memory.limit();
+        let spare = self.racks.iter().filter(|rack| fits && suits(rack)).find_map(Rack::take);
         if self.next_to_fill().is_some() && !std::mem::replace(&mut *self.is_filling.lock(), true) {
             spawn_soon(self.clone().fill());
             if self.racks.iter().any(Rack::is_running_out) {
