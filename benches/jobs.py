@@ -27,6 +27,18 @@ print(sales.groupby("shop").total.sum().to_dict())
     is_new=True,
 )
 
+# Contexts are kept ready by a sample that has a group-by, and none of this.
+SUMMARY = Job(
+    "New sandbox, pandas sort, merge and describe",
+    """
+import pandas as pd
+points = pd.DataFrame({"x": range(1000), "y": [n % 7 / 2 for n in range(1000)]})
+print(points[points.y > 1].sort_values("y").merge(points, on="x").describe().x["count"])
+""",
+    "571.0\n",
+    is_new=True,
+)
+
 CHART = Job(
     "New sandbox, PNG chart",
     """
