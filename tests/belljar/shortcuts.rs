@@ -33,7 +33,7 @@ left = numpy.ones(99); os.environ['LEFT']";
 #[test]
 fn a_context_that_was_kept_ready_for_a_library_has_run_none_of_it() {
     for library in ["pandas", "matplotlib"] {
-        let server = Server::start();
+        let server = Server::with(&["--memory-budget", "2GiB"]);
         let code = format!(
             "import {library}, random
 print([name for name in globals() if name[0] != '_']); random.random()"

@@ -136,7 +136,9 @@ impl Connections {
             biased;
             _ = &mut connection => return,
             () = &mut overdue => return,
-            () = hang_up.cancelled() => return tracing::warn!("a reply was dropped unread, for want of --body-budget"),
+            () = hang_up.cancelled() => {
+                return tracing::warn!("a reply was dropped unread, for want of --body-budget");
+            }
             () = stopping.cancelled() => connection.as_mut().graceful_shutdown(),
         }
         let _ = connection.await;

@@ -24,8 +24,9 @@ use super::{
 };
 use crate::vfs::Tree;
 
-const PLAIN_SPARES: usize = 8;
-const SPARES_FOR_A_HABIT: usize = 2;
+/// How many are kept at most, and how much of a node's budget it takes to keep each.
+const PLAIN: (u64, u64) = (8, 64 << 20);
+const FOR_A_HABIT: (u64, u64) = (2, 1 << 30);
 
 /// Nearer to its limit, a sandbox starts a context afresh, which is stopped if it does not fit.
 const ROOM_FOR_A_SPARE: u64 = 2 << 20;
@@ -50,6 +51,7 @@ struct Rack {
     habit: Option<&'static Habit>,
     /// By that habit's sample.
     touched: OnceCell<Option<Touched>>,
+    most: usize,
     stock: Mutex<Stock>,
 }
 
@@ -62,6 +64,12 @@ struct Stock {
 }
 
 impl Rack {
+    fn new(habit: Option<&'static Habit>, budget: u64) -> Self {
+        let (most, budget_for_each) = if habit.is_some() { FOR_A_HABIT } else { PLAIN };
+        let most = most.min(budget / budget_for_each) as usize;
+        Self { habit, touched: OnceCell::new(), most, stock: Mutex::default() }
+    }
+
     fn take(&self) -> Option<Interpreter> {
         let mut stock = self.stock.lock();
         stock.asked += 1;
@@ -69,13 +77,12 @@ impl Rack {
     }
 
     fn lacks_any(&self) -> bool {
-        let most = if self.habit.is_some() { SPARES_FOR_A_HABIT } else { PLAIN_SPARES };
         let stock = self.stock.lock();
-        stock.ready.len() < stock.asked.saturating_sub(1).min(most)
+        stock.ready.len() < stock.asked.saturating_sub(1).min(self.most)
     }
 
     fn is_running_out(&self) -> bool {
-        self.habit.is_none() && self.stock.lock().ready.len() < PLAIN_SPARES / 2 && self.lacks_any()
+        self.habit.is_none() && self.stock.lock().ready.len() < self.most / 2 && self.lacks_any()
     }
 }
 
@@ -89,9 +96,9 @@ impl Spares {
     ) -> Arc<Self> {
         let wings =
             System::new(tree, World::new(None), u64::MAX, 0, mpsc::unbounded_channel().0, None);
-        wings.memory.count_towards(capacity);
-        let rack = |habit| Rack { habit, touched: OnceCell::new(), stock: Mutex::default() };
+        let rack = |habit| Rack::new(habit, capacity.budget());
         let racks = habits.iter().map(Some).chain(once(None)).map(rack).collect();
+        wings.memory.count_towards(capacity);
         Arc::new(Self { image, wings, racks, is_filling: Mutex::new(false) })
     }
 
@@ -119,9 +126,7 @@ impl Spares {
     }
 
     fn next_to_fill(&self) -> Option<&Rack> {
-        let memory = &self.wings.memory;
-        let has_room = memory.load().bytes < memory.capacity().budget() / 64;
-        self.racks.iter().rev().find(|rack| has_room && rack.lacks_any())
+        self.racks.iter().rev().find(|rack| rack.lacks_any())
     }
 
     async fn fill(self: Arc<Self>) {
