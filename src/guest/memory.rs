@@ -186,6 +186,7 @@ impl MemoryShare {
         self.image.end -= growth;
         self.grow(growth as u64);
         self.measure(false);
+        self.measured_at = Some((Duration::ZERO, 0));
     }
 
     /// A superset of the pages that differ from the image, in no order.

@@ -9,7 +9,7 @@ use std::path::Path;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use parking_lot::{Mutex, RwLock};
-use rusqlite::{OptionalExtension, Transaction, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::database::{Database, MIGRATIONS};
 use super::nodes::Digest;
@@ -96,13 +96,17 @@ impl Archive {
     }
 
     pub fn locate(&self, digest: Digest) -> io::Result<Option<Location>> {
+        self.database.read(|database| locate(database, digest))
+    }
+
+    /// In one transaction, since each takes and frees a lock on a file.
+    pub fn locate_each(
+        &self,
+        digests: impl Iterator<Item = Digest>,
+    ) -> io::Result<Vec<Option<Location>>> {
         self.database.read(|database| {
-            let mut query =
-                database.prepare_cached("SELECT pack, start, len FROM blobs WHERE hash = ?")?;
-            let found = query.query_row([digest.bytes], |row| {
-                Ok(Location { pack: PackId(row.get(0)?), offset: row.get(1)?, len: row.get(2)? })
-            });
-            found.optional()
+            let transaction = database.unchecked_transaction()?;
+            digests.map(|digest| locate(&transaction, digest)).collect()
         })
     }
 
@@ -190,6 +194,14 @@ impl Archive {
         }
         Ok(())
     }
+}
+
+fn locate(database: &Connection, digest: Digest) -> rusqlite::Result<Option<Location>> {
+    let mut query = database.prepare_cached("SELECT pack, start, len FROM blobs WHERE hash = ?")?;
+    let found = query.query_row([digest.bytes], |row| {
+        Ok(Location { pack: PackId(row.get(0)?), offset: row.get(1)?, len: row.get(2)? })
+    });
+    found.optional()
 }
 
 fn format_version(folder: &Dir) -> io::Result<Option<usize>> {

@@ -12,6 +12,7 @@ mod meter;
 mod nodes;
 mod packs;
 mod parcel;
+mod reading;
 mod records;
 mod reserve;
 mod scratch;

@@ -189,11 +189,13 @@ impl Part<'_> {
     pub fn patch(&self, bytes: &mut [u8], from: Option<&Outline>) -> io::Result<()> {
         let differences = self.outline().differences(from.unwrap_or(&Outline(BTreeMap::new())));
         let mut original = [0; PAGE];
-        for (block, suspected) in differences {
-            let found = self.blocks.binary_search_by_key(&block, |(block, _)| *block);
-            let (pages, saved) = match found.map(|position| &self.blocks[position].1) {
-                Ok((pages, blob)) => (*pages, blob.read()?),
-                Err(_) => (0, Vec::new()),
+        let differing = self.blocks.iter().filter(|(block, _)| differences.contains_key(block));
+        let blobs: Vec<_> = differing.clone().map(|(_, (_, blob))| blob).collect();
+        let mut blocks = differing.zip(Blob::read_each(&blobs)?).peekable();
+        for (&block, &suspected) in &differences {
+            let (pages, saved) = match blocks.next_if(|((next, _), _)| *next == block) {
+                Some(((_, (pages, _)), saved)) => (*pages, saved?),
+                None => (0, Vec::new()),
             };
             if saved.len() != pages.count_ones() as usize * PAGE {
                 return Err(damaged("a block of saved memory has the wrong size"));
