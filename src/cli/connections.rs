@@ -32,7 +32,7 @@ pub(super) struct Args {
     /// How long a request's headers may take, its body may stall, or its reply may go unread
     #[arg(long, env = "BELLJAR_STALL_TIMEOUT", default_value = "60", value_parser = seconds, value_name = "SECONDS")]
     stall_timeout: Duration,
-    /// The most that requests' bodies may hold in memory together, and likewise replies that are yet to be read
+    /// The most that requests' bodies may hold in memory together, and likewise unread replies
     #[arg(long, env = "BELLJAR_BODY_BUDGET", default_value = "512MiB", value_name = "SIZE")]
     body_budget: ByteSize,
 }
